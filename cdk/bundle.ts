@@ -8,7 +8,7 @@ import { type BuildOptions, buildSync } from "esbuild";
 import { BUILD_OPTIONS, OWN_EXPORTS, ownModule } from "../lib/aws/bundling.js";
 import type { TemplateModules } from "../lib/aws/templates/plugin.js";
 import { hash } from "../lib/resource/json.js";
-import { shrinkLibraries } from "./shrink.js";
+import { requireBuiltIns, shrinkLibraries } from "./shrink.js";
 import { type Built, buildFiles, templatesOf } from "./templates/build.js";
 
 /** The files of `functions/` that are each a Lambda function. */
@@ -57,7 +57,7 @@ export function bundle(
     for (const part of files) {
       const left = unused.find((module) => isPartOf(module, part, files));
       const refusal = `throw new Error("the ${name} function was bundled without ${left}");`;
-      writeFileSync(part.path, left === undefined ? shrinkLibraries(part.text) : refusal);
+      writeFileSync(part.path, left === undefined ? requireBuiltIns(shrinkLibraries(part.text)) : refusal);
     }
     const [entryPoints, outfile] = [[join(parts, "index.mjs")], join(folder, "index.mjs")];
     buildSync({ ...BUILD_OPTIONS, entryPoints, outfile, target: options.target, minify: true });

@@ -1,3 +1,7 @@
+import { isBuiltin } from "node:module";
+import { dirname, resolve, sep } from "node:path";
+import { ownModule } from "../lib/aws/bundling.js";
+
 /** The start of a shape's description, as esbuild prints it: a name that ends in `$`, and a list that opens with a tag. */
 const SHAPE = /^var (\w+\$\d*) = (\[\s*-?\d+,\s*n\d+,(?:[^;"]|"[^"\n]*")*\]);$/gm;
 
@@ -25,6 +29,34 @@ function ${maker}(Base, service, name, $fault, ...fields) {
 /** The path by which esbuild labels the wrapper of a CommonJS module. Only a stack trace shows it. */
 const WRAPPER_LABEL = /^(var \w+ = __commonJS\(\{\n\s+)"[^"\n]+"\(/m;
 
+/** An import of some names, or of a whole module under one name, as esbuild prints it. */
+const IMPORT = /^import (?:(\{[\w\s,$]+\})|(?:\* as )?([\w$]+)) from "([\w:/]+)";$/gm;
+
+const AWS_LIBRARY = /node_modules\/@(aws-sdk|smithy|aws-lambda-powertools)\//;
+const OWN_FOLDER = dirname(ownModule("lib/index")) + sep;
+
+/**
+ * Has this package and AWS's libraries `require` Node's own modules. An `import` reads every export, and so loads all
+ * that Node would load on first use: the terminal's streams for `node:process`, and on Node 24 a WebSocket client for
+ * `node:http`. Other code keeps its imports, since it may count on their being hoisted or live.
+ */
+export function requireBuiltIns(code: string): string {
+  return modulesOf(code)
+    .map((module) => {
+      const path = /^\/\/ (.*)/.exec(module)?.[1] ?? "";
+      if (!AWS_LIBRARY.test(path) && !resolve(path).startsWith(OWN_FOLDER)) return module;
+      return module.replace(IMPORT, (whole, names: string | undefined, name: string | undefined, from: string) =>
+        isBuiltin(from) ? `var ${names?.replaceAll(" as ", ": ") ?? name} = require("${from}");` : whole,
+      );
+    })
+    .join("");
+}
+
+/** Cuts bundled code at the comments that name its modules. */
+function modulesOf(code: string): string[] {
+  return code.split(/^(?=\/\/ \S)/m);
+}
+
 /**
  * Shrinks the libraries in code that esbuild has bundled but not minified, without changing what they do. Code of any
  * form but the expected one is left as it is.
@@ -34,8 +66,7 @@ const WRAPPER_LABEL = /^(var \w+ = __commonJS\(\{\n\s+)"[^"\n]+"\(/m;
  * - A client registers every error of its service, and each is the same class written out again: up to 18 kB.
  */
 export function shrinkLibraries(code: string): string {
-  return code
-    .split(/^(?=\/\/ \S)/m)
+  return modulesOf(code)
     .map((module, index) => {
       const folder = /^\/\/ .*@aws-sdk\/client-[\w-]+\/dist-es\/(schemas\/|models\/errors\.js)/.exec(module)?.[1];
       if (folder === undefined) return module.replace(WRAPPER_LABEL, "$1load(");
