@@ -128,7 +128,7 @@ function optionsOf(name: FunctionName, configFile: string | undefined, folder: s
       // The package gives Node only its CommonJS build, which is larger. Our own name for it leaves a config's copy alone.
       "#yaml": join(dirname(createRequire(import.meta.url).resolve("yaml/package.json")), "browser/index.js"),
     },
-    define: { "globalThis.LEVELSET_RUNS_ONLY": String(name === "target") },
+    define: { "globalThis.LEVELSET_DEPLOYED": "true", "globalThis.LEVELSET_RUNS_ONLY": String(name === "target") },
     target: "node24",
   };
 }

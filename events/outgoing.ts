@@ -1,8 +1,5 @@
 import * as z from "zod";
 
-/** The `source` of every event that a plane publishes. */
-export const SOURCE = "levelset";
-
 const subject = z.object({
   apiVersion: z.string(),
   kind: z.string(),

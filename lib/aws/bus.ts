@@ -1,8 +1,10 @@
 import type { PutEventsRequest, PutEventsResponse } from "@aws-sdk/client-eventbridge";
-import { SOURCE } from "../../events/outgoing.js";
 import type { Bus } from "../engine/runtime.js";
 import type { Clock } from "../store/ports.js";
 import { sendInBatches } from "./batches.js";
+
+/** The `source` of every event that a plane publishes. */
+const SOURCE = "levelset";
 
 /** EventBridge's PutEvents, or what stands in for it. */
 export type PutEvents = (request: PutEventsRequest) => Promise<PutEventsResponse>;

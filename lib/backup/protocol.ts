@@ -16,24 +16,25 @@ const key = z.strictObject({ pk: text, sk: text });
 /** A row of the table. */
 export const rowSchema: z.ZodType<Item> = z.object({ pk: text, sk: text }).catchall(z.union([z.string(), z.number()]));
 
-const read = z.discriminatedUnion("do", [
-  z.strictObject({ do: z.literal("get"), key }),
-  z.strictObject({ do: z.literal("query"), pk: text, from: text.optional(), after: text.optional() }),
-  z.strictObject({
-    do: z.literal("scan"),
-    /** `resources` and `shared` are as `partOf` has them. */
-    part: z.enum(["resources", "shared"]),
-    /** Only the resources whose version is above this. */
-    since: z.number().optional(),
-    after: key.optional(),
-  }),
-]);
+const read = () =>
+  z.discriminatedUnion("do", [
+    z.strictObject({ do: z.literal("get"), key }),
+    z.strictObject({ do: z.literal("query"), pk: text, from: text.optional(), after: text.optional() }),
+    z.strictObject({
+      do: z.literal("scan"),
+      /** `resources` and `shared` are as `partOf` has them. */
+      part: z.enum(["resources", "shared"]),
+      /** Only the resources whose version is above this. */
+      since: z.number().optional(),
+      after: key.optional(),
+    }),
+  ]);
 
 /** One read of the table. */
-export type Read = z.output<typeof read>;
+export type Read = z.output<ReturnType<typeof read>>;
 
 /** The body of `POST /levelset/backup`. The reply has the answers to as many reads as fit, in order. */
-export const readsRequest = z.strictObject({ reads: z.array(read).min(1).max(LIMITS.reads) });
+export const readsRequest = z.lazy(() => z.strictObject({ reads: z.array(read()).min(1).max(LIMITS.reads) }));
 
 /** What a read found, and where to go on. */
 export interface Answer {
@@ -54,24 +55,26 @@ export interface BackupStart {
 const backup = z.string().regex(/^[0-9a-f]{64}$/);
 
 /** The body of `POST /levelset/restore`. `backup` is the file's digest. */
-export const restoreRequest = z.discriminatedUnion("do", [
-  z.strictObject({
-    do: z.literal("begin"),
-    backup,
-    format: z.int(),
-    takenAt: z.iso.datetime(),
-    rows: z.int().min(0),
-    /** The ids of the kinds that it has resources of. */
-    kinds: z.array(z.string().min(1).max(320)).max(LIMITS.kinds).default([]),
-  }),
-  z.strictObject({
-    do: z.literal("write"),
-    backup,
-    from: z.int().min(0),
-    rows: z.array(rowSchema).min(1).max(LIMITS.rows),
-  }),
-  z.strictObject({ do: z.literal("finish"), backup }),
-]);
+export const restoreRequest = z.lazy(() =>
+  z.discriminatedUnion("do", [
+    z.strictObject({
+      do: z.literal("begin"),
+      backup,
+      format: z.int(),
+      takenAt: z.iso.datetime(),
+      rows: z.int().min(0),
+      /** The ids of the kinds that it has resources of. */
+      kinds: z.array(z.string().min(1).max(320)).max(LIMITS.kinds).default([]),
+    }),
+    z.strictObject({
+      do: z.literal("write"),
+      backup,
+      from: z.int().min(0),
+      rows: z.array(rowSchema).min(1).max(LIMITS.rows),
+    }),
+    z.strictObject({ do: z.literal("finish"), backup }),
+  ]),
+);
 
 /** One step of a restore. */
 export type RestoreRequest = z.output<typeof restoreRequest>;

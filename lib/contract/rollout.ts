@@ -28,14 +28,16 @@ const schema = z.object({
   progressDeadlineSeconds: z.number().min(1).max(WEEK_SECONDS).default(600),
 });
 
-const waveSchema = z.union([
-  z.int().min(1),
-  z
-    .string()
-    .refine((text) => /^\d+(\.\d+)?%$/.test(text) && Number.parseFloat(text) > 0 && Number.parseFloat(text) <= 100),
-  z.strictObject({ labels: z.record(z.string(), z.string()).refine((labels) => Object.keys(labels).length > 0) }),
-  z.strictObject({ selector: z.string().trim().min(1) }),
-]);
+const waveSchema = z.lazy(() =>
+  z.union([
+    z.int().min(1),
+    z
+      .string()
+      .refine((text) => /^\d+(\.\d+)?%$/.test(text) && Number.parseFloat(text) > 0 && Number.parseFloat(text) <= 100),
+    z.strictObject({ labels: z.record(z.string(), z.string()).refine((labels) => Object.keys(labels).length > 0) }),
+    z.strictObject({ selector: z.string().trim().min(1) }),
+  ]),
+);
 
 /** A wave's label selector as text, if it has one. */
 export function selectorOf(wave: Wave): string | undefined {

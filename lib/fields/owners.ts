@@ -14,16 +14,18 @@ export type Writer = Pick<Owner, "manager" | "operation" | "subresource">;
 const MAX_UPDATERS = 10;
 const ANCIENT: Writer = { manager: "ancient-changes", operation: "Update" };
 
-const sentEntries = z.array(
-  z.object({
-    manager: z.string().default(""),
-    operation: z.enum(["Apply", "Update"]),
-    apiVersion: z.string().min(1),
-    time: z.iso.datetime().optional(),
-    fieldsType: z.literal("FieldsV1"),
-    fieldsV1: z.record(z.string(), z.unknown()).default({}),
-    subresource: z.string().optional(),
-  }),
+const sentEntries = z.lazy(() =>
+  z.array(
+    z.object({
+      manager: z.string().default(""),
+      operation: z.enum(["Apply", "Update"]),
+      apiVersion: z.string().min(1),
+      time: z.iso.datetime().optional(),
+      fieldsType: z.literal("FieldsV1"),
+      fieldsV1: z.record(z.string(), z.unknown()).default({}),
+      subresource: z.string().optional(),
+    }),
+  ),
 );
 
 /** Whether two entries are those of one writer. */

@@ -36,9 +36,8 @@ export function defineObservedController<R extends WithObservedStatus, Seen exte
   options: ObservedOptions<NoInfer<R>, Seen>,
 ): Controller<R> {
   const { declare: _, observe, apply, prune, destroy, maxDeletions = 1, environment, ...common } = options;
-  // Asking the kind's JSON schema would add its making to every cold start.
-  const status = kind.schema.shape.status as z.ZodOptional<z.ZodObject> | undefined;
-  if (status?.unwrap().shape.snapshot === undefined) {
+  // Synthesis has checked this, and checking again would make the kind's schema at every cold start.
+  if (!globalThis.LEVELSET_DEPLOYED && !hasObservedStatus(kind)) {
     throw new TypeError(`defineObservedController: give ${kind.kind} the status observedStatus, or an extension of it`);
   }
   if (!Number.isInteger(maxDeletions) || maxDeletions < 1) {
@@ -54,6 +53,11 @@ export function defineObservedController<R extends WithObservedStatus, Seen exte
     ...(destroy && { finalize }),
   });
   return { ...controller, observed: true };
+}
+
+function hasObservedStatus(kind: Kind): boolean {
+  const status = kind.schema.shape.status as z.ZodOptional<z.ZodObject> | undefined;
+  return status?.unwrap().shape.snapshot !== undefined;
 }
 
 async function pass<R extends WithObservedStatus, Seen extends Reading>(

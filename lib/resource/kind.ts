@@ -4,6 +4,11 @@ import { type JsonObject, valueAt } from "./json.js";
 import { commonStatusShape, metadataSchema, nameSchema, whyNotAField } from "./schemas.js";
 import type { Resource, TypedResource } from "./types.js";
 
+declare global {
+  /** Defined by the bundler in a plane's functions, whose config synthesis has already loaded and checked. */
+  var LEVELSET_DEPLOYED: true | undefined;
+}
+
 /** A strongly consistent look-up of resources by a value computed from them. */
 export interface Index<R> {
   /** The values under which to find this resource; none leaves it out. Must be pure. */
@@ -123,6 +128,7 @@ export type ResourceOf<K extends Kind> = NonNullable<K["types"]>["resource"];
 /**
  * Defines a type of resource from zod schemas. They validate every write, fill in defaults, and give
  * the controller its types. Every status field is optional, and `conditions` is added.
+ * Either schema may be given as a function that returns it, which a deployed function calls only if it uses the kind.
  *
  * @example
  * const Database = defineKind({
@@ -138,23 +144,31 @@ export function defineKind<
 >(
   definition: {
     /** The schema of what a user declares. */
-    spec: Spec;
+    spec: Spec | (() => Spec);
     /** The schema of what the controller reports, beside the fields that every status has. */
-    status?: z.ZodObject<Status, z.core.$ZodObjectConfig>;
+    status?: z.ZodObject<Status, z.core.$ZodObjectConfig> | (() => z.ZodObject<Status, z.core.$ZodObjectConfig>);
   } & KindOptions<NoInfer<TypedResource<z.output<Spec>, z.output<z.ZodObject<Status>>>>, IndexName>,
 ): Kind<TypedResource<z.output<Spec>, z.output<z.ZodObject<Status>>>, { spec: z.input<Spec> }, IndexName> {
-  const { shape, catchall } = (definition.status ?? z.object({})).def;
-  const status = z.object({ ...commonStatusShape, ...z.object(shape).partial().shape });
-  return buildKind(definition, {
-    spec: definition.spec,
-    status: (catchall ? status.catchall(catchall) : status).optional(),
-  });
+  const { spec, status } = definition;
+  return buildKind(definition, { spec, status: () => wholeStatus(made(status) ?? z.object({})) });
 }
+
+function wholeStatus({ def: { shape, catchall } }: z.ZodObject<z.ZodRawShape, z.core.$ZodObjectConfig>): z.ZodType {
+  const status = z.object({ ...commonStatusShape, ...z.object(shape).partial().shape });
+  return (catchall ? status.catchall(catchall) : status).optional();
+}
+
+function made<Schema extends z.core.$ZodType | undefined>(schema: Schema | (() => Schema)): Schema {
+  return typeof schema === "function" ? schema() : schema;
+}
+
+/** Whether each kind has a status, which is known before its schema is made. */
+const statuses = new WeakMap<Kind, boolean>();
 
 /** Builds a kind whose manifests have these top-level fields. */
 export function buildKind<R extends Resource, Body, IndexName extends string = never>(
   options: KindOptions<R, IndexName>,
-  fields: z.ZodRawShape,
+  fields: Record<string, z.core.$ZodType | (() => z.core.$ZodType)>,
 ): Kind<R, Body, IndexName> {
   const { group, version, kind } = options;
   const plural = options.plural ?? pluralOf(kind.toLowerCase());
@@ -162,6 +176,12 @@ export function buildKind<R extends Resource, Body, IndexName extends string = n
   check(group === "" || nameSchema.safeParse(group).success, `group "${group}" must be a DNS name such as "acme.dev"`);
   check(/^[a-z][a-z0-9]*$/.test(version), `version "${version}" must look like "v1" or "v1alpha1"`);
   check(/^[a-z][a-z0-9]*$/.test(plural), `plural "${plural}" must be lower-case letters and digits`);
+  const makeSchema = (): z.ZodObject => {
+    const body = Object.fromEntries(Object.entries(fields).map(([name, field]) => [name, made(field)]));
+    return z.object({ apiVersion: z.string(), kind: z.string(), metadata: metadataSchema, ...body });
+  };
+  // A deployed function uses few of its kinds. Anywhere else, a faulty schema should fail as the config loads.
+  let schema = globalThis.LEVELSET_DEPLOYED ? undefined : makeSchema();
   const built: Kind<R, Body, IndexName> = {
     group,
     version,
@@ -178,8 +198,12 @@ export function buildKind<R extends Resource, Body, IndexName extends string = n
     references: options.references ?? [],
     columns: options.columns ?? [],
     upgrades: options.upgrades ?? [],
-    schema: z.object({ apiVersion: z.string(), kind: z.string(), metadata: metadataSchema, ...fields }),
+    get schema() {
+      schema ??= makeSchema();
+      return schema;
+    },
   };
+  statuses.set(built, "status" in fields);
   for (const path of built.confidential) checkConfidential(built, path);
   return built;
 }
@@ -198,7 +222,7 @@ function checkConfidential(kind: Kind, path: string): void {
 
 /** Whether a kind has a status, and so a `/status` subresource. */
 export function hasStatus(kind: Kind): boolean {
-  return "status" in kind.schema.shape;
+  return statuses.get(kind) ?? "status" in kind.schema.shape;
 }
 
 /** Identifies a kind whatever its version: `Subnet.osac.openshift.io`, or `ConfigMap`. */

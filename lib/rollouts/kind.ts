@@ -10,19 +10,20 @@ export const ROLLOUT_ACTIONS = ["pause", "resume", "promote"] as const;
 /** A way to steer a rollout. */
 export type RolloutAction = (typeof ROLLOUT_ACTIONS)[number];
 
-const spec = z.strictObject({
-  kind: z.string().describe("The kind whose resources it moves."),
-  request: z
-    .strictObject({
-      action: z.enum(ROLLOUT_ACTIONS),
-      id: z.string(),
-      release: z.string(),
-      wave: z.int(),
-      by: z.string(),
-    })
-    .optional()
-    .describe("What someone last asked of it, and the release and wave that they meant."),
-});
+const spec = () =>
+  z.strictObject({
+    kind: z.string().describe("The kind whose resources it moves."),
+    request: z
+      .strictObject({
+        action: z.enum(ROLLOUT_ACTIONS),
+        id: z.string(),
+        release: z.string(),
+        wave: z.int(),
+        by: z.string(),
+      })
+      .optional()
+      .describe("What someone last asked of it, and the release and wave that they meant."),
+  });
 
 const listed = (what: string) =>
   z
@@ -36,37 +37,38 @@ const listed = (what: string) =>
     )
     .describe(`The first 20 ${what}.`);
 
-const status = z.object({
-  phase: z.enum(["Progressing", "Baking", "Paused", "Halted", "Complete"]),
-  message: z.string(),
-  release: z.string().describe("The deployed code and settings that it brings."),
-  number: z.int().describe("Counts the kind's rollouts, from 1."),
-  completed: z.int().describe("The number of the latest rollout that completed."),
-  completedAt: z.string(),
-  startedAt: z.string(),
-  wave: z.int().describe("The latest wave that has begun, from 1."),
-  waveStartedAt: z.string(),
-  waves: z
-    .array(z.object({ rule: z.string(), size: z.int(), ready: z.int() }))
-    .describe("Each wave, how many resources it adds, and how many of those are Ready on the release."),
-  frontier: z.string().describe("The youngest resource that a count or a share has let through."),
-  includesFailing: z.boolean().describe("Every resource was failing already, so the waves are made of those."),
-  bakesUntil: z.string(),
-  counts: z.object({
-    total: z.int(),
-    updated: z.int(),
-    pending: z.int(),
-    waiting: z.int(),
-    failed: z.int(),
-    skipped: z.int(),
-  }),
-  failed: listed("resources that count as failed"),
-  pending: listed("resources that the wave waits for"),
-  skipped: listed("resources that count toward no wave"),
-  request: z.string().describe("The id of the last request that it acted on."),
-  resumedAt: z.string().describe("Failures from before this have been given another chance."),
-  promotedAt: z.string().describe("Failures that began before this have been accepted."),
-});
+const status = () =>
+  z.object({
+    phase: z.enum(["Progressing", "Baking", "Paused", "Halted", "Complete"]),
+    message: z.string(),
+    release: z.string().describe("The deployed code and settings that it brings."),
+    number: z.int().describe("Counts the kind's rollouts, from 1."),
+    completed: z.int().describe("The number of the latest rollout that completed."),
+    completedAt: z.string(),
+    startedAt: z.string(),
+    wave: z.int().describe("The latest wave that has begun, from 1."),
+    waveStartedAt: z.string(),
+    waves: z
+      .array(z.object({ rule: z.string(), size: z.int(), ready: z.int() }))
+      .describe("Each wave, how many resources it adds, and how many of those are Ready on the release."),
+    frontier: z.string().describe("The youngest resource that a count or a share has let through."),
+    includesFailing: z.boolean().describe("Every resource was failing already, so the waves are made of those."),
+    bakesUntil: z.string(),
+    counts: z.object({
+      total: z.int(),
+      updated: z.int(),
+      pending: z.int(),
+      waiting: z.int(),
+      failed: z.int(),
+      skipped: z.int(),
+    }),
+    failed: listed("resources that count as failed"),
+    pending: listed("resources that the wave waits for"),
+    skipped: listed("resources that count toward no wave"),
+    request: z.string().describe("The id of the last request that it acted on."),
+    resumedAt: z.string().describe("Failures from before this have been given another chance."),
+    promotedAt: z.string().describe("Failures that began before this have been accepted."),
+  });
 
 /** The progress of the deployed release through the resources of one kind. */
 export const Rollout = defineKind({
@@ -91,7 +93,7 @@ export const Rollout = defineKind({
 /** A stored {@link Rollout}. */
 export type RolloutResource = ResourceOf<typeof Rollout>;
 /** Where a rollout stands. */
-export type RolloutStatus = Partial<z.output<typeof status>>;
+export type RolloutStatus = Partial<z.output<ReturnType<typeof status>>>;
 
 /** A time as a status has it. */
 export function isoOf(ms: number): string {

@@ -17,28 +17,30 @@ export const Service = defineKind({
   kind: "Service",
   shortNames: ["svc"],
   description: "The servers that EdgeRoutes in the same namespace send requests to.",
-  spec: z.strictObject({
-    urls: z
-      .array(
-        z
-          .url(URL_RULE)
-          .regex(/^(https?|h2c):\/\/[^\s/]\S*$/, URL_RULE)
-          .regex(SERVER, SERVER_RULE),
-      )
-      .describe("Requests are spread evenly over these. With none, requests get 503."),
-  }),
+  spec: () =>
+    z.strictObject({
+      urls: z
+        .array(
+          z
+            .url(URL_RULE)
+            .regex(/^(https?|h2c):\/\/[^\s/]\S*$/, URL_RULE)
+            .regex(SERVER, SERVER_RULE),
+        )
+        .describe("Requests are spread evenly over these. With none, requests get 503."),
+    }),
   columns: [{ name: "URLs", value: (service) => service.spec.urls.join(",") }],
 });
 
-const hold = z.object({
-  hostname: z.string(),
-  prefix: z.string(),
-  role: z.enum(["owner", "guest"]).describe("Whether the hostname belongs to the route's namespace."),
-  inherited: z.boolean().optional().describe("It was served before hostnames had owners, so it needs no sharedWith."),
-});
+const hold = () =>
+  z.object({
+    hostname: z.string(),
+    prefix: z.string(),
+    role: z.enum(["owner", "guest"]).describe("Whether the hostname belongs to the route's namespace."),
+    inherited: z.boolean().optional().describe("It was served before hostnames had owners, so it needs no sharedWith."),
+  });
 
 /** The hostname and prefix that a route has taken. */
-export type Hold = z.output<typeof hold>;
+export type Hold = z.output<ReturnType<typeof hold>>;
 
 /** The values of the index `holds`. */
 export const holdKey = {
@@ -73,19 +75,20 @@ export const EdgeRoute = defineKind({
   version: "v1alpha1",
   kind: "EdgeRoute",
   description: "Sends HTTP requests for a hostname and a path prefix to a Service.",
-  spec: z.strictObject({
-    hostname: z.string().describe("A DNS name, compared in lower case."),
-    prefix: z.string().describe('Whole path segments, starting with "/". The longest matching prefix wins.'),
-    service: z.string().min(1).max(253).describe("The name of a Service in the route's namespace."),
-    sharedWith: listSet(z.string().regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, "not the name of a namespace"))
-      .refine(
-        (names) => names.length <= MOST_SHARES,
-        `a route lists at most ${MOST_SHARES}; list others on another route`,
-      )
-      .optional()
-      .describe("Other namespaces that may add prefixes to this hostname."),
-  }),
-  status: z.object({ holds: hold.describe("What the route has taken, and keeps from every other.") }),
+  spec: () =>
+    z.strictObject({
+      hostname: z.string().describe("A DNS name, compared in lower case."),
+      prefix: z.string().describe('Whole path segments, starting with "/". The longest matching prefix wins.'),
+      service: z.string().min(1).max(253).describe("The name of a Service in the route's namespace."),
+      sharedWith: listSet(z.string().regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, "not the name of a namespace"))
+        .refine(
+          (names) => names.length <= MOST_SHARES,
+          `a route lists at most ${MOST_SHARES}; list others on another route`,
+        )
+        .optional()
+        .describe("Other namespaces that may add prefixes to this hostname."),
+    }),
+  status: () => z.object({ holds: hold().describe("What the route has taken, and keeps from every other.") }),
   indexes: {
     // Traefik knows no namespaces, so routes compete across them. An invalid route competes with none.
     match: { global: true, values: ({ spec }) => (problemWith(spec) ? [] : [matchKey(spec)]) },

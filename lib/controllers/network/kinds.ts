@@ -16,52 +16,57 @@ function cidr(field: CidrField, family: string, example: string): z.ZodOptional<
     .describe(`The ${family} range, such as ${example}. Host bits are cleared.`);
 }
 
-const ranges = {
+const ranges = () => ({
   ipv4Cidr: cidr("ipv4Cidr", "IPv4", "10.0.1.0/24"),
   ipv6Cidr: cidr("ipv6Cidr", "IPv6", "fd00:1::/64"),
-};
+});
 
 const hasRange = z.refine<Ranges>((spec) => cidrsOf(spec).length > 0, "set ipv4Cidr, ipv6Cidr or both");
 
-const provisioningJob = z.object({
-  jobID: z.string().describe("The job's id in AAP."),
-  type: z.enum(["provision", "deprovision"]),
-  timestamp: z.iso.datetime({ offset: true }).describe("When it was launched."),
-  state: z.enum(["Pending", "Waiting", "Running", "Succeeded", "Failed", "Canceled", "Unknown"]),
-  message: z.string().optional().describe("AAP's status, and its traceback after a failure."),
-  configVersion: z.string().optional().describe("The version that it applies. Without one it counts for any."),
-  target: z.enum(["fabric", "k8s", ""]).optional().describe("Absent where one job does all the work."),
-  blockDeletionOnFailure: z.boolean().optional().describe("Whether a failed deprovision is retried."),
-});
+const provisioningJob = () =>
+  z.object({
+    jobID: z.string().describe("The job's id in AAP."),
+    type: z.enum(["provision", "deprovision"]),
+    timestamp: z.iso.datetime({ offset: true }).describe("When it was launched."),
+    state: z.enum(["Pending", "Waiting", "Running", "Succeeded", "Failed", "Canceled", "Unknown"]),
+    message: z.string().optional().describe("AAP's status, and its traceback after a failure."),
+    configVersion: z.string().optional().describe("The version that it applies. Without one it counts for any."),
+    target: z.enum(["fabric", "k8s", ""]).optional().describe("Absent where one job does all the work."),
+    blockDeletionOnFailure: z.boolean().optional().describe("Whether a failed deprovision is retried."),
+  });
 
 /** One entry of `status.provisioningJobs`. */
-export type ProvisioningJob = z.output<typeof provisioningJob>;
+export type ProvisioningJob = z.output<ReturnType<typeof provisioningJob>>;
 
-const status = z.object({
-  phase: z.enum(["Progressing", "Ready", "Failed", "Deleting"]).describe("Failed lasts until every job has succeeded."),
-  desiredConfigVersion: z.string().describe("A hash of the spec and the managers. Jobs run again when it changes."),
-  provisioningJobs: z.array(provisioningJob).describe("The latest AAP jobs, oldest first."),
-  unbuilt: z.boolean().describe("It was not imported, and no job is known to have started, so deletion needs none."),
-  backendNetworkId: z.string().describe("The network's id in the fabric, if a playbook reports one."),
-});
+const status = () =>
+  z.object({
+    phase: z
+      .enum(["Progressing", "Ready", "Failed", "Deleting"])
+      .describe("Failed lasts until every job has succeeded."),
+    desiredConfigVersion: z.string().describe("A hash of the spec and the managers. Jobs run again when it changes."),
+    provisioningJobs: z.array(provisioningJob()).describe("The latest AAP jobs, oldest first."),
+    unbuilt: z.boolean().describe("It was not imported, and no job is known to have started, so deletion needs none."),
+    backendNetworkId: z.string().describe("The network's id in the fabric, if a playbook reports one."),
+  });
 
 /** Says which managers build a network. */
 export const NetworkClass = defineKind({
   ...osac,
   kind: "NetworkClass",
   description: "Says which managers build a VirtualNetwork and its Subnets.",
-  spec: z
-    .strictObject({
-      fabricManager: z.string().optional().describe("The registered manager that configures the switches."),
-      k8sManager: z.string().optional().describe("The registered manager that configures the cluster network."),
-      vipPrefixLength: z
-        .int()
-        .min(1)
-        .max(128)
-        .optional()
-        .describe("Reserves each Subnet's highest IPv4 block of this length for load balancers."),
-    })
-    .refine((spec) => Boolean(spec.fabricManager || spec.k8sManager), "set fabricManager, k8sManager or both"),
+  spec: () =>
+    z
+      .strictObject({
+        fabricManager: z.string().optional().describe("The registered manager that configures the switches."),
+        k8sManager: z.string().optional().describe("The registered manager that configures the cluster network."),
+        vipPrefixLength: z
+          .int()
+          .min(1)
+          .max(128)
+          .optional()
+          .describe("Reserves each Subnet's highest IPv4 block of this length for load balancers."),
+      })
+      .refine((spec) => Boolean(spec.fabricManager || spec.k8sManager), "set fabricManager, k8sManager or both"),
   columns: [
     { name: "Fabric", value: ({ spec }) => spec.fabricManager },
     { name: "K8s", value: ({ spec }) => spec.k8sManager },
@@ -75,19 +80,21 @@ export const VirtualNetwork = defineKind({
   kind: "VirtualNetwork",
   shortNames: ["vnet"],
   description: `A tenant's address space. Subnets name it by its label ${LABEL.uuid}.`,
-  spec: z
-    .strictObject({
-      region: z.string().min(1).describe("Where the network lives."),
-      ...ranges,
-      networkClass: z.string().optional().describe("The name of a NetworkClass in this namespace."),
-      implementationStrategy: z.string().optional().describe("The manager to use when there is no class."),
-    })
-    .check(hasRange),
-  status: status.extend({
-    uuids: z
-      .array(z.string())
-      .describe("The latest uuid labels that it has had. Subnets of each hold back its deletion."),
-  }),
+  spec: () =>
+    z
+      .strictObject({
+        region: z.string().min(1).describe("Where the network lives."),
+        ...ranges(),
+        networkClass: z.string().optional().describe("The name of a NetworkClass in this namespace."),
+        implementationStrategy: z.string().optional().describe("The manager to use when there is no class."),
+      })
+      .check(hasRange),
+  status: () =>
+    status().extend({
+      uuids: z
+        .array(z.string())
+        .describe("The latest uuid labels that it has had. Subnets of each hold back its deletion."),
+    }),
   immutable: ["spec.region", "spec.ipv4Cidr", "spec.ipv6Cidr", "spec.networkClass", "spec.implementationStrategy"],
   columns: [
     { name: "Phase", value: ({ status }) => status?.phase },
@@ -114,12 +121,13 @@ export const Subnet = defineKind({
   ...osac,
   kind: "Subnet",
   description: "A range within a VirtualNetwork, built on the fabric and in the cluster.",
-  spec: z
-    .strictObject({
-      virtualNetwork: z.string().min(1).describe(`The value of the parent's label ${LABEL.uuid}, not its name.`),
-      ...ranges,
-    })
-    .check(hasRange),
+  spec: () =>
+    z
+      .strictObject({
+        virtualNetwork: z.string().min(1).describe(`The value of the parent's label ${LABEL.uuid}, not its name.`),
+        ...ranges(),
+      })
+      .check(hasRange),
   status,
   immutable: ["spec.virtualNetwork", "spec.ipv4Cidr", "spec.ipv6Cidr"],
   indexes: {
@@ -138,14 +146,15 @@ export const Subnet = defineKind({
 /** A stored Subnet. */
 export type Subnet = ResourceOf<typeof Subnet>;
 
-const instanceSpec = z.looseObject({
-  networkAttachments: z
-    .array(z.looseObject({ subnetRef: z.string().optional().describe("The name of a Subnet in this namespace.") }))
-    .optional()
-    .describe("The Subnets that it uses. They are not torn down while it exists."),
-});
+const instanceSpec = () =>
+  z.looseObject({
+    networkAttachments: z
+      .array(z.looseObject({ subnetRef: z.string().optional().describe("The name of a Subnet in this namespace.") }))
+      .optional()
+      .describe("The Subnets that it uses. They are not torn down while it exists."),
+  });
 
-function attachedSubnets({ spec }: { spec: z.output<typeof instanceSpec> }): string[] {
+function attachedSubnets({ spec }: { spec: z.output<ReturnType<typeof instanceSpec>> }): string[] {
   return [...new Set(spec.networkAttachments?.flatMap(({ subnetRef }) => subnetRef || []))];
 }
 
@@ -154,7 +163,12 @@ const instance = {
   spec: instanceSpec,
   status: z.looseObject({}),
   references: [{ to: Subnet, names: attachedSubnets }],
-  columns: [{ name: "Subnets", value: (it: { spec: z.output<typeof instanceSpec> }) => attachedSubnets(it).join(",") }],
+  columns: [
+    {
+      name: "Subnets",
+      value: (it: { spec: z.output<ReturnType<typeof instanceSpec>> }) => attachedSubnets(it).join(","),
+    },
+  ],
 };
 
 /** A virtual machine. Levelset does not run it, but keeps its Subnets while it exists. */

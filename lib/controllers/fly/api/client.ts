@@ -1,4 +1,4 @@
-import type * as z from "zod";
+import * as z from "zod";
 import { type JsonObject, ThrottledError } from "../../../index.js";
 import { type Call, type Connection, refusedWith, send, unlessMissing } from "./http.js";
 import {
@@ -20,11 +20,11 @@ const MOST_PAGES = 200;
 /** How long one list may take, with its pauses for Fly's rate limit. */
 const LIST_MS = 30_000;
 
-const machines = listOf(wire.machine);
-const volumes = listOf(wire.volume);
-const ips = pageOf("ips", wire.ip);
-const certificates = pageOf("certificates", wire.certificate);
-const secrets = pageOf("secrets", wire.secret);
+const machines = z.lazy(() => listOf(wire.machine));
+const volumes = z.lazy(() => listOf(wire.volume));
+const ips = z.lazy(() => pageOf("ips", wire.ip));
+const certificates = z.lazy(() => pageOf("certificates", wire.certificate));
+const secrets = z.lazy(() => pageOf("secrets", wire.secret));
 
 /** The body of a request that creates or updates a machine. */
 export interface MachineBody {

@@ -2,16 +2,19 @@ import * as z from "zod";
 
 const id = z.string().min(1);
 
+/** The schema of a reply is made when the first such reply is read, which most functions never do. */
+const reply = <Shape extends z.ZodRawShape>(shape: () => Shape) => z.lazy(() => z.object(shape()));
+
 /** The parts of Fly's replies that matter. A reply that does not fit is a failed read, never an empty one. */
 export const wire = {
-  app: z.object({
+  app: reply(() => ({
     name: id,
     id: z.string().nullish(),
     internal_numeric_id: z.number().nullish(),
     network: z.string().nullish(),
     organization: z.object({ slug: z.string().nullish() }).nullish(),
-  }),
-  machine: z.object({
+  })),
+  machine: reply(() => ({
     id,
     name: z.string(),
     state: z.string(),
@@ -20,8 +23,8 @@ export const wire = {
     created_at: z.string().nullish(),
     checks: z.array(z.object({ name: z.string().nullish(), status: z.string().nullish() })).nullish(),
     config: z.looseObject({ metadata: z.record(z.string(), z.string()).nullish() }).nullish(),
-  }),
-  volume: z.object({
+  })),
+  volume: reply(() => ({
     id,
     name: z.string(),
     state: z.string().nullish(),
@@ -29,19 +32,19 @@ export const wire = {
     size_gb: z.number(),
     attached_machine_id: z.string().nullish(),
     created_at: z.string().nullish(),
-  }),
-  extended: z.object({ needs_restart: z.boolean().nullish() }),
-  ip: z.object({
+  })),
+  extended: reply(() => ({ needs_restart: z.boolean().nullish() })),
+  ip: reply(() => ({
     ip: id,
     shared: z.boolean().nullish(),
     egress: z.boolean().nullish(),
     created_at: z.string().nullish(),
-  }),
-  certificate: z.object({ hostname: id, created_at: z.string().nullish() }),
-  lease: z.object({ data: z.object({ nonce: id }) }),
-  secret: z.object({ name: id }),
-  secretSet: z.object({ version: z.number().nullish() }),
-  error: z.object({ error: z.string().optional(), message: z.string().optional(), status: z.string().optional() }),
+  })),
+  certificate: reply(() => ({ hostname: id, created_at: z.string().nullish() })),
+  lease: reply(() => ({ data: z.object({ nonce: id }) })),
+  secret: reply(() => ({ name: id })),
+  secretSet: reply(() => ({ version: z.number().nullish() })),
+  error: reply(() => ({ error: z.string().optional(), message: z.string().optional(), status: z.string().optional() })),
 };
 
 /** A list. Fly is written in Go, which sends an empty one as null. */

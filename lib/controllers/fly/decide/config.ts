@@ -8,7 +8,8 @@ const VERBATIM = new Set(["env", "metadata", "headers"]);
 const SET_BY_DEFAULT = new Set(["autostart", "compress", "idle_timeout", "headers_read_timeout"]);
 const DURATIONS = new Set(["interval", "timeout", "grace_period", "kill_timeout"]);
 const NANOSECONDS: Record<string, number> = { ns: 1, us: 1e3, µs: 1e3, ms: 1e6, s: 1e9, m: 6e10, h: 3.6e12 };
-const DURATION_PART = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)/g;
+// A bundle keeps a pattern as written, and one character beyond ASCII makes Node slower to read all of it.
+const DURATION_PART = /(\d+(?:\.\d*)?|\.\d+)(ns|us|\u00b5s|ms|s|m|h)/g;
 const GUEST_DEFAULTS: JsonObject = { cpu_kind: "shared", cpus: 1, memory_mb: 256 };
 const RESTART_DEFAULTS: JsonObject = { policy: "on-failure", max_retries: 10 };
 const MOUNT_EXTRAS = ["name", "size_gb", "encrypted"];
