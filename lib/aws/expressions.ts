@@ -1,5 +1,5 @@
 import type { AttributeValue } from "@aws-sdk/client-dynamodb";
-import type { Check, Item, Update, Value } from "../store/table.js";
+import { type Check, type Item, is, type Update, type Value } from "../store/table.js";
 
 /** A value in DynamoDB's wire form. */
 function toAttribute(value: Value): AttributeValue {
@@ -8,8 +8,26 @@ function toAttribute(value: Value): AttributeValue {
 
 /** An item from DynamoDB's wire form. */
 export function fromAttributes(attributes: Record<string, AttributeValue>): Item {
-  return Object.fromEntries(Object.entries(attributes).map(([name, { S, N }]) => [name, S ?? Number(N)])) as Item;
+  const item: Record<string, Value> = {};
+  for (const name of Object.keys(attributes)) item[name] = attributes[name]?.S ?? Number(attributes[name]?.N);
+  return item as Item;
 }
+
+type Group = Extract<Check, { checks: unknown }>;
+
+/** DynamoDB has no literal for true or false, which is what an empty group stands for. */
+const EITHER_WAY = [is.present("pk"), is.absent("pk")];
+
+/** The operands of a group, with those of any group within it that needs no parentheses. */
+function operandsOf({ op, checks }: Group): Check[] {
+  return checks.flatMap((check) => {
+    if (!("checks" in check) || (check.op !== op && check.checks.length !== 1)) return [check];
+    return operandsOf({ op, checks: check.checks });
+  });
+}
+
+/** dynalite parses the last operand of each group twice over, so the quickest to parse go last. */
+const effortOf = (check: Check): number => ("checks" in check ? 2 : "value" in check ? 0 : 1);
 
 /** Builds the expressions of one request. Every name and value goes in by placeholder. */
 export class Expressions {
@@ -25,7 +43,7 @@ export class Expressions {
         return `attribute_not_exists(${this.#name(check.attribute)})`;
       case "and":
       case "or":
-        return this.#join(check.op, check.checks);
+        return this.#join(check);
       default:
         return this.compare(check.attribute, check.op, check.value);
     }
@@ -64,16 +82,13 @@ export class Expressions {
     };
   }
 
-  #join(op: "and" | "or", checks: readonly Check[]): string {
-    if (checks.length === 0) {
-      // DynamoDB has no literal for true or false.
-      const pk = this.#name("pk");
-      return `attribute_exists(${pk}) ${op === "and" ? "OR" : "AND"} attribute_not_exists(${pk})`;
-    }
-    // It also refuses redundant parentheses, so only a group among several gets them.
-    const grouped = (check: Check): boolean => checks.length > 1 && "checks" in check;
-    const parts = checks.map((check) => (grouped(check) ? `(${this.condition(check)})` : this.condition(check)));
-    return parts.join(op === "and" ? " AND " : " OR ");
+  #join(group: Group): string {
+    const operands = operandsOf(group).sort((a, b) => effortOf(b) - effortOf(a));
+    if (operands.length === 0) return this.#join({ op: group.op === "and" ? "or" : "and", checks: EITHER_WAY });
+    // DynamoDB refuses redundant parentheses, so only a group among several gets them.
+    const grouped = (check: Check): boolean => operands.length > 1 && "checks" in check;
+    const parts = operands.map((check) => (grouped(check) ? `(${this.condition(check)})` : this.condition(check)));
+    return parts.join(group.op === "and" ? " AND " : " OR ");
   }
 
   #name(name: string): string {

@@ -74,6 +74,15 @@ export function tableContract(name: string, getTable: () => Table, { racers = 20
       ["or inside and", is.all(is.any(yes, no), no), false],
       ["and inside or", is.any(is.all(no, yes), yes), true],
       ["groups of one", is.all(is.any(is.all(is.any(yes, no))), yes), true],
+      ["and inside and", is.all(yes, is.all(yes, no)), false],
+      ["or inside or inside and", is.all(no, is.any(no, is.any(no, yes))), false],
+      ["all of nothing inside or", is.all(yes, is.any(no, is.all())), true],
+      ["any of nothing inside and", is.any(no, is.all(yes, is.any())), false],
+      [
+        "a group with only one part that counts",
+        is.all(yes, is.any(is.any(), is.all(is.any(no, yes), is.all()))),
+        true,
+      ],
       ["all of nothing", is.all(), true],
       ["any of nothing", is.any(), false],
     ])("writes only if the condition holds: %s", async (_, when, holds) => {
