@@ -1,5 +1,6 @@
 import type { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import type { SQSClient } from "@aws-sdk/client-sqs";
+import { getSchemaSerdePlugin } from "@smithy/core/schema";
 import { CLIENT_OPTIONS } from "../aws/client.js";
 
 /** One request to AWS, as `onCall` reports it. */
@@ -44,7 +45,14 @@ const NEEDLESS = [
   "recursionDetectionMiddleware",
   "httpAuthSchemeMiddleware",
   "httpSigningMiddleware",
+  "endpointV2Middleware",
+  "queueUrlMiddleware",
 ];
+
+type SerdeConfig = Parameters<typeof getSchemaSerdePlugin>[0];
+
+/** An emulator's request handler heeds no address. */
+const NOWHERE = { protocol: "http:", hostname: "emulator.invalid", path: "/" };
 
 /** Readies a new client for an emulator, and has it report every call. */
 export function forEmulator<Client extends DynamoDBClient | SQSClient>(
@@ -52,8 +60,18 @@ export function forEmulator<Client extends DynamoDBClient | SQSClient>(
   service: SdkCall["service"],
   onCall?: (call: SdkCall) => void,
 ): Client {
-  const { middlewareStack } = client as DynamoDBClient;
-  for (const name of NEEDLESS) middlewareStack.remove(name);
+  const { middlewareStack, config } = client as DynamoDBClient;
+  // A command brings steps of its own, so they are removed where its stack joins the client's.
+  const { concat } = middlewareStack;
+  middlewareStack.concat = (commandStack) => {
+    const joined = concat(commandStack);
+    for (const name of NEEDLESS) joined.remove(name);
+    return joined;
+  };
+  // The SDK copies the config that these steps are given twice a call, and they need only this of its fifty fields.
+  const needed = { protocol: config.protocol, endpoint: async () => NOWHERE } as unknown as SerdeConfig;
+  middlewareStack.use(getSchemaSerdePlugin(needed));
+  needed.protocol.setSerdeContext(config);
   if (onCall === undefined) return client;
   middlewareStack.add(
     (next, { commandName = "" }) =>

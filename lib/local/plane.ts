@@ -29,7 +29,7 @@ import { Invoker } from "./invoke.js";
 import { kubeconfigFor } from "./kubectl.js";
 import { stop } from "./loopback.js";
 import { pause, pump } from "./pump.js";
-import { startQueues } from "./queues.js";
+import { mergingSends, startQueues } from "./queues.js";
 import { serveApi } from "./server.js";
 import { localFacts, stateRoutes } from "./state.js";
 import { startTable, TABLE_NAME } from "./table.js";
@@ -137,7 +137,7 @@ async function start(options: LocalOptions, defer: Defer): Promise<Omit<LocalPla
   const runtime: Runtime = {
     table: dynamo.table,
     home: homeIn(dynamo.table, TABLE_NAME),
-    queues: sqsQueues(sqs.client, sqs.urls, systemClock),
+    queues: mergingSends(sqsQueues(sqs.client, sqs.urls, systemClock)),
     bus: eventBridgeBus(bus.putEvents, "levelset", systemClock),
     clock: systemClock,
     timing,

@@ -1,7 +1,8 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { CreateQueueCommand, GetQueueAttributesCommand, SQSClient } from "@aws-sdk/client-sqs";
 import { buildApp } from "fauxqs";
 import { MAX_RECEIVES, type QueueUrls, visibilitySeconds } from "../aws/queues.js";
-import type { QueueName, Timing } from "../store/ports.js";
+import type { Outgoing, QueueName, Queues, Timing } from "../store/ports.js";
 import { bodyOf, EMULATOR_OPTIONS, forEmulator, type SdkCall, type SdkRequest } from "./emulator.js";
 
 /** The plane's queues in fauxqs. They are in memory: a message is only a hint. */
@@ -39,6 +40,28 @@ export async function startQueues(timing: Timing, onCall?: (call: SdkCall) => vo
     client,
     urls: { reconcile: await create("reconcile"), targets: await create("targets") },
     close: async () => app.close(),
+  };
+}
+
+/** Sends together what is sent to a queue in one turn of the event loop. One process does here what many functions do on AWS. */
+export function mergingSends(queues: Queues): Queues {
+  const open = new Map<QueueName, { parts: (readonly Outgoing[])[]; sent: Promise<void> }>();
+  function begin(queue: QueueName) {
+    const parts: (readonly Outgoing[])[] = [];
+    const sent = nextTurn().then(() => {
+      open.delete(queue);
+      return queues.send(queue, parts.flat());
+    });
+    return { parts, sent };
+  }
+  return {
+    ...queues,
+    send(queue, messages) {
+      const batch = open.get(queue) ?? begin(queue);
+      open.set(queue, batch);
+      batch.parts.push(messages);
+      return batch.sent;
+    },
   };
 }
 

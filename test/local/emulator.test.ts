@@ -3,9 +3,9 @@ import { DynamoDBClient, ListTablesCommand } from "@aws-sdk/client-dynamodb";
 import { ReceiveMessageCommand } from "@aws-sdk/client-sqs";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { EMULATOR_OPTIONS, forEmulator } from "../../lib/local/emulator.js";
-import { startQueues } from "../../lib/local/queues.js";
+import { mergingSends, startQueues } from "../../lib/local/queues.js";
 import { startTable } from "../../lib/local/table.js";
-import { DEFAULT_TIMING } from "../../lib/store/ports.js";
+import { DEFAULT_TIMING, type Outgoing, type Queues } from "../../lib/store/ports.js";
 import { is } from "../../lib/store/table.js";
 import { scratch } from "../support/cli.js";
 
@@ -22,6 +22,22 @@ it("ends a long poll when it is aborted", async () => {
   const poll = new ReceiveMessageCommand({ QueueUrl: urls.reconcile.url, WaitTimeSeconds: 20 });
   await expect(client.send(poll, { abortSignal: AbortSignal.timeout(50) })).rejects.toThrow(/aborted/);
   await expect(client.send(poll, { abortSignal: AbortSignal.abort() })).rejects.toThrow(/aborted/);
+});
+
+it("merges the sends of one turn by queue, and tells each sender how its own queue answered", async () => {
+  const [a, b, c, d] = [1, 2, 3, 4].map((delaySeconds) => ({ delaySeconds }) as Outgoing);
+  const send = vi.fn<Queues["send"]>(async (queue) => {
+    if (queue === "targets") throw new Error("refused");
+  });
+  const queues = mergingSends({ send, deadLetter: vi.fn() });
+  const sends = [queues.send("reconcile", [a]), queues.send("targets", [b]), queues.send("reconcile", [c])];
+  expect((await Promise.allSettled(sends)).map(({ status }) => status)).toEqual(["fulfilled", "rejected", "fulfilled"]);
+  await queues.send("reconcile", [d]);
+  expect(send.mock.calls).toEqual([
+    ["reconcile", [a, c]],
+    ["targets", [b]],
+    ["reconcile", [d]],
+  ]);
 });
 
 it("fails calls to a table that has stopped, and does not leave them waiting", async () => {
