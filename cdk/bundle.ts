@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
@@ -8,8 +8,9 @@ import { type BuildOptions, buildSync } from "esbuild";
 import { BUILD_OPTIONS, OWN_EXPORTS, ownModule } from "../lib/aws/bundling.js";
 import type { TemplateModules } from "../lib/aws/templates/plugin.js";
 import { hash } from "../lib/resource/json.js";
+import { ENTRY, isPartOf, joinShared, reachable } from "./parts.js";
 import { requireBuiltIns, shrinkLibraries } from "./shrink.js";
-import { type Built, buildFiles, templatesOf } from "./templates/build.js";
+import { buildFiles, templatesOf } from "./templates/build.js";
 
 /** The files of `functions/` that are each a Lambda function. */
 export const FUNCTION_NAMES = ["api", "token", "ingest", "sweep", "reconcile", "target"] as const;
@@ -36,7 +37,10 @@ const PROVIDER_PLANS = ["cloudcontrol/plan", "cloudformation/plan/index"].map((n
 /** What is imported to reach an EKS cluster. */
 const EKS = ["lib/aws/eks", "lib/kube/eks"];
 
-/** Writes one function, joined to a config file or to the built-in controllers, to `index.mjs` in a folder. */
+/**
+ * Writes one function, joined to a config file or to the built-in controllers, to a folder. Lambda imports `index.mjs`.
+ * What the code imports on first use is in files of its own, so that a cold start does not compile it.
+ */
 export function bundle(
   name: FunctionName,
   configFile: string | undefined,
@@ -44,35 +48,38 @@ export function bundle(
   modules: TemplateModules = configFile === undefined ? {} : templatesOf(configFile),
   { eks = false } = {},
 ): void {
-  const parts = mkdtempSync(join(tmpdir(), "levelset-bundle-"));
+  const scratch = mkdtempSync(join(tmpdir(), "levelset-bundle-"));
   try {
-    // The first build is split, so that the second can still drop code from what is imported on first use.
-    const options = { ...optionsOf(name, configFile, parts), splitting: true, banner: {} };
+    // The first build's parts are edited, and the second drops the code that this leaves unused.
+    const options = { ...optionsOf(name, configFile, scratch), splitting: true, banner: {} };
     const unused = [
       ...(name === "target" ? [] : PROVIDER_WORK),
       ...(name === "target" || name === "reconcile" ? [] : PROVIDER_PLANS),
       ...(eks ? [] : EKS),
     ];
-    const files = buildFiles(options, configFile, modules);
-    for (const part of files) {
-      const left = unused.find((module) => isPartOf(module, part, files));
+    const parts = buildFiles(options, configFile, modules).map((part, _index, all) => {
+      const left = unused.find((module) => isPartOf(module, part, all));
       const refusal = `throw new Error("the ${name} function was bundled without ${left}");`;
-      writeFileSync(part.path, left === undefined ? requireBuiltIns(shrinkLibraries(part.text)) : refusal);
-    }
-    const [entryPoints, outfile] = [[join(parts, "index.mjs")], join(folder, "index.mjs")];
-    buildSync({ ...BUILD_OPTIONS, entryPoints, outfile, target: options.target, minify: true });
+      return { ...part, text: left === undefined ? requireBuiltIns(shrinkLibraries(part.text)) : refusal };
+    });
+    for (const { path, text } of joinShared(parts)) writeFileSync(path, text);
+    const { outputFiles } = buildSync({
+      ...BUILD_OPTIONS,
+      // The files' names are digests that cover the parts' paths, which must not hold the scratch folder's name.
+      absWorkingDir: scratch,
+      entryPoints: [ENTRY],
+      outdir: "out",
+      outExtension: options.outExtension,
+      target: options.target,
+      splitting: true,
+      minify: true,
+      write: false,
+    });
+    mkdirSync(folder, { recursive: true });
+    for (const { path, text } of reachable(outputFiles)) writeFileSync(join(folder, basename(path)), text);
   } finally {
-    rmSync(parts, { recursive: true, force: true });
+    rmSync(scratch, { recursive: true, force: true });
   }
-}
-
-/** Whether a file of a split build is the one that a dynamic import of this module of ours loads. */
-function isPartOf(module: string, part: Built["files"][number], files: Built["files"]): boolean {
-  // esbuild names the file of an `index` after its folder.
-  if (!basename(part.path).startsWith(`${basename(module.replace(/\/index$/, ""))}-`)) return false;
-  // A module that others import too is in a shared file, which this one only passes on.
-  const own = files.filter((file) => file === part || part.text.includes(`from "./${basename(file.path)}"`));
-  return own.some(({ text }) => new RegExp(`^// (.*/)?${module}\\.[jt]s$`, "m").test(text));
 }
 
 /** The code of one function, bundled at synthesis. */
@@ -128,7 +135,7 @@ function optionsOf(name: FunctionName, configFile: string | undefined, folder: s
       // The package gives Node only its CommonJS build, which is larger. Our own name for it leaves a config's copy alone.
       "#yaml": join(dirname(createRequire(import.meta.url).resolve("yaml/package.json")), "browser/index.js"),
     },
-    define: { "globalThis.LEVELSET_DEPLOYED": "true", "globalThis.LEVELSET_RUNS_ONLY": String(name === "target") },
+    define: { "globalThis.LEVELSET_FUNCTION": JSON.stringify(name) },
     target: "node24",
   };
 }

@@ -6,7 +6,6 @@ import { awsHost } from "../lib/aws/outside/host.js";
 import { secretsManager } from "../lib/aws/secrets.js";
 import type { Environment } from "../lib/engine/runtime.js";
 import { type Cluster, TerminalError } from "../lib/index.js";
-import { clusterFromSecret } from "../lib/kube/secret.js";
 import { systemClock } from "../lib/store/ports.js";
 
 /** The secrets and clusters that the construct gave this function, and AWS as its role. */
@@ -49,6 +48,7 @@ export function credentialsOf(
         return kept(name, `${eks.server} ${eks.ca}`, () => clusterFromEks(eks));
       }
       const { value, version } = await read(source.secret);
+      const { clusterFromSecret } = await import("../lib/kube/secret.js");
       return kept(name, version, () => clusterFromSecret(value));
     },
   };

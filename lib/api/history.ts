@@ -13,14 +13,16 @@ const positive = (what: string) =>
     .regex(/^[1-9]\d{0,11}$/, `must be ${what}`)
     .transform(Number);
 
-const historyParams = z.object({
-  since: z.iso
-    .datetime({ offset: true, error: "must be a time such as 2030-01-31T09:00:00Z" })
-    .transform(Date.parse)
-    .optional(),
-  limit: positive(`a whole number; a page has at most ${HISTORY_PAGE}`).optional(),
-  continue: positive("what the previous page gave").optional(),
-});
+const historyParams = z.lazy(() =>
+  z.object({
+    since: z.iso
+      .datetime({ offset: true, error: "must be a time such as 2030-01-31T09:00:00Z" })
+      .transform(Date.parse)
+      .optional(),
+    limit: positive(`a whole number; a page has at most ${HISTORY_PAGE}`).optional(),
+    continue: positive("what the previous page gave").optional(),
+  }),
+);
 
 /** `GET` of a page of a name's history. */
 export async function getHistory({ store, kind, request, namespace, name }: Call): Promise<Response> {

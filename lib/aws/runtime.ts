@@ -57,6 +57,8 @@ export function flushing<Event, Result>(
   { telemetry }: AwsRuntime,
   handle: (event: Event) => Promise<Result>,
 ): (event: Event) => Promise<Result> {
+  // Unlike a request to the API, nearly every invocation of such a handler logs.
+  telemetry.prepare();
   return (event) => {
     // Not at load, when the runtime may have yet to add its own listeners.
     surviveStrays(telemetry);

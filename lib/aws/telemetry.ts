@@ -6,18 +6,25 @@ import { METRIC_NAMESPACE } from "./deployment.js";
 /** Telemetry whose metrics wait for the end of an invocation. */
 export interface BufferedTelemetry extends Telemetry {
   flush(): void;
+  /** Makes the logger now, which is otherwise made for the first line. */
+  prepare(): void;
 }
 
 /** JSON logs and embedded-format metrics on standard output. The plane's name is their `service`. */
 export function powertoolsTelemetry(plane: string): BufferedTelemetry {
-  const logger = new Logger({ serviceName: plane });
-  const metrics = new Metrics({ namespace: METRIC_NAMESPACE, serviceName: plane });
+  let made: { logger: Logger; metrics: Metrics } | undefined;
+  const tools = (): NonNullable<typeof made> =>
+    (made ??= {
+      logger: new Logger({ serviceName: plane }),
+      metrics: new Metrics({ namespace: METRIC_NAMESPACE, serviceName: plane }),
+    });
   return {
-    log: (level, message, fields = {}) => logger[level](message, renameReserved(fields)),
-    metric: (name, value) => void metrics.addMetric(name, METRICS[name], value),
+    log: (level, message, fields = {}) => tools().logger[level](message, renameReserved(fields)),
+    metric: (name, value) => void tools().metrics.addMetric(name, METRICS[name], value),
     flush() {
-      if (metrics.hasStoredMetrics()) metrics.publishStoredMetrics();
+      if (made?.metrics.hasStoredMetrics()) made.metrics.publishStoredMetrics();
     },
+    prepare: () => void tools(),
   };
 }
 

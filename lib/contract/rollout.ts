@@ -58,7 +58,8 @@ export function checkRollout(kind: string, given: RolloutOptions): Required<Roll
   const stray =
     typeof given === "object" && !Array.isArray(given) && Object.keys(given ?? {}).find((key) => !known.includes(key));
   if (stray) refuse([], `"${stray}" is not an option${didYouMean(stray, known) || `; use ${known.join(", ")}`}`);
-  const { data, error } = schema.safeParse(given);
+  // This runs as a function starts, and compiling a parser would take longer than it saves.
+  const { data, error } = schema.safeParse(given, { jitless: true });
   if (data === undefined) return refuse(error.issues[0]?.path ?? [], error.issues[0]?.message ?? "");
 
   const reached = { number: 0, string: 0 };

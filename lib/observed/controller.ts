@@ -37,7 +37,7 @@ export function defineObservedController<R extends WithObservedStatus, Seen exte
 ): Controller<R> {
   const { declare: _, observe, apply, prune, destroy, maxDeletions = 1, environment, ...common } = options;
   // Synthesis has checked this, and checking again would make the kind's schema at every cold start.
-  if (!globalThis.LEVELSET_DEPLOYED && !hasObservedStatus(kind)) {
+  if (!globalThis.LEVELSET_FUNCTION && !hasObservedStatus(kind)) {
     throw new TypeError(`defineObservedController: give ${kind.kind} the status observedStatus, or an extension of it`);
   }
   if (!Number.isInteger(maxDeletions) || maxDeletions < 1) {

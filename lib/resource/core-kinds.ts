@@ -5,7 +5,7 @@ import { isDeleting, type Resource } from "./types.js";
 
 function coreKind<Shape extends z.ZodRawShape>(
   options: Parameters<typeof buildKind<Resource & z.output<z.ZodObject<NoInfer<Shape>>>, never>>[0],
-  fields: Shape,
+  fields: () => Shape,
 ): Kind<Resource & z.output<z.ZodObject<Shape>>, z.input<z.ZodObject<Shape>>, never> {
   return buildKind(options, fields);
 }
@@ -20,11 +20,11 @@ export const ConfigMap = coreKind(
     description: "Named strings for controllers to read.",
     columns: [{ name: "Data", value: (map) => Object.keys({ ...map.data, ...map.binaryData }).length }],
   },
-  {
+  () => ({
     data: z.record(z.string(), z.string()).optional(),
     binaryData: z.record(z.string(), z.base64()).optional(),
     immutable: z.boolean().optional().describe("Once true, only the metadata can change."),
-  },
+  }),
 );
 
 const secretKey = z.string().regex(/^[-._a-zA-Z0-9]{1,253}$/, 'use at most 253 letters, digits, "-", "_" or "."');
@@ -43,7 +43,7 @@ export const Secret = coreKind(
       { name: "Data", value: (secret) => Object.keys(secret.data ?? {}).length },
     ],
   },
-  {
+  () => ({
     data: z.record(secretKey, z.base64("must be base64; put plain text under stringData")).optional(),
     stringData: z
       .record(secretKey, z.string("must be text; quote it"))
@@ -51,7 +51,7 @@ export const Secret = coreKind(
       .describe("Values as plain text. A write moves them into data."),
     type: z.string().optional().describe("What the values are for. It is Opaque unless given, and cannot change."),
     immutable: z.boolean().optional().describe("Once true, only the metadata can change."),
-  },
+  }),
 );
 
 /** Kubernetes' Lease: a lock that clients take by a conditional write. */
@@ -63,7 +63,7 @@ export const Lease = coreKind(
     description: "A lock that clients take by a conditional write.",
     columns: [{ name: "Holder", value: (lease) => lease.spec.holderIdentity }],
   },
-  {
+  () => ({
     spec: z.object({
       holderIdentity: z.string().optional(),
       leaseDurationSeconds: z.int().min(1).optional(),
@@ -73,7 +73,7 @@ export const Lease = coreKind(
       preferredHolder: z.string().optional(),
       strategy: z.string().optional(),
     }),
-  },
+  }),
 );
 
 /** Kubernetes' Event: a note on something that happened to a resource. */
@@ -85,7 +85,7 @@ export const Event = coreKind(
     shortNames: ["ev"],
     description: "Something that happened to a resource.",
   },
-  {
+  () => ({
     involvedObject: z.record(z.string(), z.string()),
     type: z.string().optional(),
     reason: z.string().optional(),
@@ -98,7 +98,7 @@ export const Event = coreKind(
     source: z.record(z.string(), z.string()).optional(),
     reportingComponent: z.string().optional(),
     reportingInstance: z.string().optional(),
-  },
+  }),
 );
 
 /** Kubernetes' Namespace. A namespace needs none, and one only keeps its labels and annotations. */
@@ -112,13 +112,13 @@ export const Namespace: Kind = buildKind(
     description: "The labels and annotations of a namespace. Deleting it deletes nothing in it.",
     columns: [{ name: "Status", value: namespacePhase }],
   },
-  {
+  () => ({
     metadata: metadataSchema.extend({ name: namespaceSchema }),
     spec: z
       .object({ finalizers: z.array(z.string()).optional().describe("Kept as given, and holds nothing.") })
       .optional(),
-    status: z.object({ ...commonStatusShape, phase: z.string().optional() }).optional(),
-  },
+  }),
+  () => z.object({ ...commonStatusShape, phase: z.string().optional() }).optional(),
 );
 
 /** The `status.phase` of a Namespace. */

@@ -5,8 +5,11 @@ import { commonStatusShape, metadataSchema, nameSchema, whyNotAField } from "./s
 import type { Resource, TypedResource } from "./types.js";
 
 declare global {
-  /** Defined by the bundler in a plane's functions, whose config synthesis has already loaded and checked. */
-  var LEVELSET_DEPLOYED: true | undefined;
+  /**
+   * The name of the deployed function that this code is bundled into, if any. The bundler fills it in, and drops the
+   * branches that it rules out. Synthesis has loaded that function's config, and so has run every check of it.
+   */
+  var LEVELSET_FUNCTION: string | undefined;
 }
 
 /** A strongly consistent look-up of resources by a value computed from them. */
@@ -150,7 +153,11 @@ export function defineKind<
   } & KindOptions<NoInfer<TypedResource<z.output<Spec>, z.output<z.ZodObject<Status>>>>, IndexName>,
 ): Kind<TypedResource<z.output<Spec>, z.output<z.ZodObject<Status>>>, { spec: z.input<Spec> }, IndexName> {
   const { spec, status } = definition;
-  return buildKind(definition, { spec, status: () => wholeStatus(made(status) ?? z.object({})) });
+  return buildKind(
+    definition,
+    () => ({ spec: made(spec) }),
+    () => wholeStatus(made(status) ?? z.object({})),
+  );
 }
 
 function wholeStatus({ def: { shape, catchall } }: z.ZodObject<z.ZodRawShape, z.core.$ZodObjectConfig>): z.ZodType {
@@ -165,10 +172,11 @@ function made<Schema extends z.core.$ZodType | undefined>(schema: Schema | (() =
 /** Whether each kind has a status, which is known before its schema is made. */
 const statuses = new WeakMap<Kind, boolean>();
 
-/** Builds a kind whose manifests have these top-level fields. */
+/** Builds a kind whose manifests have these top-level fields, and perhaps a status. */
 export function buildKind<R extends Resource, Body, IndexName extends string = never>(
   options: KindOptions<R, IndexName>,
-  fields: Record<string, z.core.$ZodType | (() => z.core.$ZodType)>,
+  fields: () => z.ZodRawShape,
+  status?: () => z.ZodType,
 ): Kind<R, Body, IndexName> {
   const { group, version, kind } = options;
   const plural = options.plural ?? pluralOf(kind.toLowerCase());
@@ -177,11 +185,10 @@ export function buildKind<R extends Resource, Body, IndexName extends string = n
   check(/^[a-z][a-z0-9]*$/.test(version), `version "${version}" must look like "v1" or "v1alpha1"`);
   check(/^[a-z][a-z0-9]*$/.test(plural), `plural "${plural}" must be lower-case letters and digits`);
   const makeSchema = (): z.ZodObject => {
-    const body = Object.fromEntries(Object.entries(fields).map(([name, field]) => [name, made(field)]));
+    const body = { ...fields(), ...(status && { status: status() }) };
     return z.object({ apiVersion: z.string(), kind: z.string(), metadata: metadataSchema, ...body });
   };
-  // A deployed function uses few of its kinds. Anywhere else, a faulty schema should fail as the config loads.
-  let schema = globalThis.LEVELSET_DEPLOYED ? undefined : makeSchema();
+  let schema: z.ZodObject | undefined;
   const built: Kind<R, Body, IndexName> = {
     group,
     version,
@@ -203,7 +210,10 @@ export function buildKind<R extends Resource, Body, IndexName extends string = n
       return schema;
     },
   };
-  statuses.set(built, "status" in fields);
+  statuses.set(built, status !== undefined);
+  // A deployed function uses few of its kinds. Anywhere else, a faulty schema must fail as the config loads.
+  if (globalThis.LEVELSET_FUNCTION) return built;
+  schema = makeSchema();
   for (const path of built.confidential) checkConfidential(built, path);
   return built;
 }

@@ -71,28 +71,29 @@ const spec = z.strictObject({
     .describe("A person's answer to an uncertain launch: the job that it started, or that it started none."),
 });
 
-const status = z.object({
-  phase: z.enum(["Queued", "Launching", "LaunchUncertain", "Running", "Canceling", ...ENDED]),
-  reason: z.enum([...SETBACKS, "RunRemoved"]).describe("Why it is in that phase, where that decides the way out."),
-  identity: identity.describe("The outside thing, as the provider learned its name."),
-  created: z.boolean().describe("Whether the job made its thing, rather than changing one that was there."),
-  replaces: z.literal(true).describe("Its thing takes the place of the last success's, which may be torn down."),
-  warning: z.string().describe("What a person should know of its success."),
-  memo: data<JsonObject>().describe("What its provider has noted."),
-  jobID: z.string(),
-  jobState: z.enum(["Succeeded", "Failed", "Canceled", "Pending", "Waiting", "Running", "Unknown"]),
-  message: z.string(),
-  launchedAt: z.string(),
-  endedAt: z.string(),
-  settlesAt: z.string().describe("Until then, a call that got no answer may still take effect."),
-  outputs: data<JsonObject>(),
-  losses: z.array(z.string()).describe("What it would have lost with no approval, which is why it was withdrawn."),
-  source: z.string().describe("What its config pointed to when it launched."),
-  latestSource: z.string().describe("What its config pointed to at the last look, if that is something else."),
-  drift: z.string().describe("How the outside differed when it was last observed."),
-  unrepairable: z.literal(true).describe("A repair would not undo that drift at present."),
-  observeError: z.string().describe("What could not be observed, and why."),
-});
+const status = () =>
+  z.object({
+    phase: z.enum(["Queued", "Launching", "LaunchUncertain", "Running", "Canceling", ...ENDED]),
+    reason: z.enum([...SETBACKS, "RunRemoved"]).describe("Why it is in that phase, where that decides the way out."),
+    identity: identity.describe("The outside thing, as the provider learned its name."),
+    created: z.boolean().describe("Whether the job made its thing, rather than changing one that was there."),
+    replaces: z.literal(true).describe("Its thing takes the place of the last success's, which may be torn down."),
+    warning: z.string().describe("What a person should know of its success."),
+    memo: data<JsonObject>().describe("What its provider has noted."),
+    jobID: z.string(),
+    jobState: z.enum(["Succeeded", "Failed", "Canceled", "Pending", "Waiting", "Running", "Unknown"]),
+    message: z.string(),
+    launchedAt: z.string(),
+    endedAt: z.string(),
+    settlesAt: z.string().describe("Until then, a call that got no answer may still take effect."),
+    outputs: data<JsonObject>(),
+    losses: z.array(z.string()).describe("What it would have lost with no approval, which is why it was withdrawn."),
+    source: z.string().describe("What its config pointed to when it launched."),
+    latestSource: z.string().describe("What its config pointed to at the last look, if that is something else."),
+    drift: z.string().describe("How the outside differed when it was last observed."),
+    unrepairable: z.literal(true).describe("A repair would not undo that drift at present."),
+    observeError: z.string().describe("What could not be observed, and why."),
+  });
 
 /** The value under which the `job` index of {@link TargetRun} lists the run of a job. */
 export function jobTerm(provider: string, jobID: string): string {
@@ -135,14 +136,14 @@ export type Run = ResourceOf<typeof TargetRun>;
 /** What a run is to do. */
 export type RunSpec = Run["spec"];
 /** Where a run stands. */
-export type RunPhase = z.output<typeof status>["phase"];
+export type RunPhase = z.output<ReturnType<typeof status>>["phase"];
 /** The phases that a run never leaves. */
 export type EndPhase = (typeof ENDED)[number];
 
 /** What a run can be told, short of going on. */
 export type Stop = NonNullable<RunSpec["stop"]>;
 /** What a run tells its parent: its status, without the memo and what every resource has. */
-export type Report = Partial<Omit<z.output<typeof status>, "memo">>;
+export type Report = Partial<Omit<z.output<ReturnType<typeof status>>, "memo">>;
 
 /** The report in a run's status. */
 export function reportOf(status: Run["status"]): Report {

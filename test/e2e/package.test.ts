@@ -85,7 +85,13 @@ it.each(Object.entries(INSTALLS))(
 
     await run(project, "npx --no -- cdk synth --quiet --no-notices");
     const assets = readdirSync(join(project, "cdk.out")).filter((entry) => entry.startsWith("asset."));
-    const bundles = assets.map((asset) => readFileSync(join(project, "cdk.out", asset, "index.mjs"), "utf8"));
+    const bundles = assets
+      .map((asset) => join(project, "cdk.out", asset))
+      .map((folder) =>
+        readdirSync(folder)
+          .map((file) => readFileSync(join(folder, file), "utf8"))
+          .join(),
+      );
     expect(bundles.filter((bundle) => bundle.includes("PlanNotFound"))).toHaveLength(5);
   },
 );

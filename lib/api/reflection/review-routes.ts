@@ -16,28 +16,30 @@ const word = z.string().max(400).optional();
 const anything = z.unknown().optional();
 
 // Strict, since the answer to a question with a misspelt field would be about something else.
-const accessSpec = z
-  .strictObject({
-    resourceAttributes: z
-      .strictObject({
-        namespace: word,
-        verb: word,
-        group: word,
-        version: word,
-        resource: word,
-        subresource: word,
-        name: word,
-        fieldSelector: anything,
-        labelSelector: anything,
-      })
-      .transform(({ fieldSelector: _fields, labelSelector: _labels, ...attributes }) => attributes)
-      .nullish(),
-    nonResourceAttributes: z.strictObject({ path: word, verb: word }).nullish(),
-  })
-  .refine(
-    (spec) => !spec.resourceAttributes !== !spec.nonResourceAttributes,
-    "give either resourceAttributes or nonResourceAttributes",
-  );
+const accessSpec = z.lazy(() =>
+  z
+    .strictObject({
+      resourceAttributes: z
+        .strictObject({
+          namespace: word,
+          verb: word,
+          group: word,
+          version: word,
+          resource: word,
+          subresource: word,
+          name: word,
+          fieldSelector: anything,
+          labelSelector: anything,
+        })
+        .transform(({ fieldSelector: _fields, labelSelector: _labels, ...attributes }) => attributes)
+        .nullish(),
+      nonResourceAttributes: z.strictObject({ path: word, verb: word }).nullish(),
+    })
+    .refine(
+      (spec) => !spec.resourceAttributes !== !spec.nonResourceAttributes,
+      "give either resourceAttributes or nonResourceAttributes",
+    ),
+);
 
 /** The reviews by which a caller asks who it is and what it may do. They read nothing from the table. */
 export function reviewRoutes(registry: Registry): Hono<ApiEnv> {

@@ -4,7 +4,6 @@ import { messageOf, truncate } from "../../resource/text.js";
 import { isFromHelm } from "../helm.js";
 import { resolve } from "../yaml/resolve.js";
 import { MAX_BODY_BYTES, MAX_BODY_DEPTH, tooDeep, tooLarge } from "./limits.js";
-import { parseProtobuf } from "./protobuf.js";
 
 /** About 10,000 lines. YAML costs time by the token, and a megabyte of them would take many seconds. */
 const MAX_YAML_TOKENS = 60_000;
@@ -49,7 +48,7 @@ export async function readBody(
   if (bytes.length === 0) return undefined;
   const type = mediaType(request);
   if (type === "application/vnd.kubernetes.protobuf") {
-    const value = parseProtobuf(bytes);
+    const value = (await import("./protobuf.js")).parseProtobuf(bytes);
     checkValue(value, MAX_BODY_DEPTH);
     return value;
   }

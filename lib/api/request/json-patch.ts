@@ -8,15 +8,17 @@ const MAX_OPERATIONS = 1000;
 
 const pointer = z.string().regex(/^(\/.*)?$/s, 'must be empty or start with "/"');
 const value = z.custom<unknown>((given) => given !== undefined, "is required");
-const patchSchema = z
-  .array(
-    z.discriminatedUnion("op", [
-      z.object({ op: z.enum(["add", "replace", "test"]), path: pointer, value }),
-      z.object({ op: z.literal("remove"), path: pointer }),
-      z.object({ op: z.enum(["move", "copy"]), path: pointer, from: pointer }),
-    ]),
-  )
-  .max(MAX_OPERATIONS);
+const patchSchema = z.lazy(() =>
+  z
+    .array(
+      z.discriminatedUnion("op", [
+        z.object({ op: z.enum(["add", "replace", "test"]), path: pointer, value }),
+        z.object({ op: z.literal("remove"), path: pointer }),
+        z.object({ op: z.enum(["move", "copy"]), path: pointer, from: pointer }),
+      ]),
+    )
+    .max(MAX_OPERATIONS),
+);
 
 /** The operations of a JSON patch (RFC 6902). */
 export type JsonPatch = z.output<typeof patchSchema>;

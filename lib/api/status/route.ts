@@ -20,17 +20,19 @@ const READING_MS = 1500;
 /** Some advice comes with time alone, so no diagnosis is kept for longer than this. */
 const ERA_MS = 60_000;
 
-const params = z.object({
-  q: z.string().max(500).default(""),
-  state: z.enum(STATES).optional(),
-  page: z
-    .string()
-    .regex(/^[1-9]\d{0,5}$/, "must be a whole number from 1")
-    .transform(Number)
-    .default(1),
-  open: z.string().max(700).optional(),
-  tag: z.string().optional(),
-});
+const params = z.lazy(() =>
+  z.object({
+    q: z.string().max(500).default(""),
+    state: z.enum(STATES).optional(),
+    page: z
+      .string()
+      .regex(/^[1-9]\d{0,5}$/, "must be a whole number from 1")
+      .transform(Number)
+      .default(1),
+    open: z.string().max(700).optional(),
+    tag: z.string().optional(),
+  }),
+);
 
 /**
  * The route from which the status page gets its counts, states and rows. Each answer has a tag. A request that gives

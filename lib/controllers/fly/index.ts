@@ -13,9 +13,15 @@ export const flyAppController = defineObservedController(FlyApp, {
   events: [flyAppChanged],
   environment: ({ spec }) => spec.env ?? spec.stack,
   declare: ({ spec }) => declare(spec),
-  observe,
-  apply,
+  // Of the deployed functions only `reconcile` runs controllers, so the others' bundles leave these out.
+  ...((globalThis.LEVELSET_FUNCTION ?? "reconcile") === "reconcile"
+    ? { observe, apply }
+    : { observe: notBundled, apply: notBundled }),
   prune: ({ spec }) => spec.prune === true,
   // An app that was never read or created holds nothing of ours, and may be a stranger's that can never be read.
   destroy: ({ spec, status }) => spec.deletionPolicy === "Delete" && status?.app === spec.app.name,
 });
+
+function notBundled(): never {
+  throw new Error("this function was bundled without the work of the FlyApp controller");
+}

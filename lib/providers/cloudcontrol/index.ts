@@ -35,7 +35,8 @@ export function awsResource<Properties, Attributes>(
   options?: AwsResourceOptions,
 ): Provider<AwsResourceConfig<Properties>, Attributes & { identifier: string }, AwsResourceConfig<Properties>>;
 export function awsResource(resourceType: AwsResourceType, options: AwsResourceOptions = {}): Provider {
-  const type = checkResourceSchema(resourceType);
+  // Synthesis has checked it, and checking it again would add a tenth to every cold start.
+  const type = globalThis.LEVELSET_FUNCTION ? resourceType : checkResourceSchema(resourceType);
   const sort = type.typeName.toLowerCase().replaceAll("::", "-");
   const setup: Setup = { type, options, name: options.name ?? sort.slice(-63).replace(/^-/, "") };
   checkOptions(setup);

@@ -7,7 +7,7 @@ const TRACE = "Root=1-00000000-000000000000000000000000;Parent=0000000000000000;
 
 /** The deployed telemetry, with what it would print measured and dropped. */
 export function measuredTelemetry(onBytes: (bytes: number) => void): BufferedTelemetry {
-  const { log, metric, flush } = powertoolsTelemetry("Levelset-Plane-00000000");
+  const { log, metric, flush, prepare } = powertoolsTelemetry("Levelset-Plane-00000000");
   const measure = (text: string) => {
     onBytes(Buffer.byteLength(text) + EVENT_OVERHEAD_BYTES);
     return true;
@@ -25,5 +25,5 @@ export function measuredTelemetry(onBytes: (bytes: number) => void): BufferedTel
         delete process.env._X_AMZN_TRACE_ID;
       }
     };
-  return { log: captured(log), metric: captured(metric), flush: captured(flush) };
+  return { log: captured(log), metric: captured(metric), flush: captured(flush), prepare };
 }

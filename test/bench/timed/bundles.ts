@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { buildSync } from "esbuild";
@@ -60,7 +60,7 @@ function bundleBare(name: FunctionName, folder: string): void {
   buildSync({ ...BUILD_OPTIONS, stdin, outfile, target: "node24", minify: true });
 }
 
-/** Bundles a function as the construct does, and gives `use` its folder and its code. */
+/** Bundles a function as the construct does, and gives `use` its folder and the code of all its files. */
 async function withBundle<T>(
   name: FunctionName,
   config: string | undefined,
@@ -69,7 +69,7 @@ async function withBundle<T>(
   const { path, remove } = scratch();
   try {
     bundle(name, config, path);
-    return await use(path, readFileSync(join(path, "index.mjs")));
+    return await use(path, Buffer.concat(readdirSync(path).map((file) => readFileSync(join(path, file)))));
   } finally {
     remove();
   }

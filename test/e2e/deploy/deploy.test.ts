@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { readdirSync, readFileSync, statSync } from "node:fs";
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
 import { DynamoDBClient, ScanCommand } from "@aws-sdk/client-dynamodb";
 import { PutEventsCommand } from "@aws-sdk/client-eventbridge";
 import { ReceiveMessageCommand, SendMessageCommand } from "@aws-sdk/client-sqs";
@@ -60,8 +60,11 @@ async function emit(DetailType: string, detail: object) {
 
 it("keeps each bundle under 1 MB", () => {
   for (const [name, { file }] of Object.entries(plane.functions)) {
-    expect(readdirSync(dirname(file)), name).toEqual(["index.mjs"]);
-    expect(statSync(file).size, name).toBeLessThan(1_000_000);
+    const sizes = readdirSync(dirname(file)).map((part) => statSync(join(dirname(file), part)).size);
+    expect(
+      sizes.reduce((sum, size) => sum + size),
+      name,
+    ).toBeLessThan(1_000_000);
   }
 });
 
