@@ -132,7 +132,7 @@ function nextDueAt(
 ): number | undefined {
   const now = runtime.clock.now();
   if (stored.removedAt !== undefined) return Math.max(keptSince(stored, now) + runtime.timing.tombstoneMs, now + 1000);
-  return afterMs === undefined ? undefined : dueAfter(now, afterMs, isResync);
+  return afterMs === undefined ? undefined : dueAfter(now, afterMs, isResync, runtime.timing);
 }
 
 /** When a tombstone's time began. Watches find one of format 1 only once a pass has put it in the index of changes. */

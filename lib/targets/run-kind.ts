@@ -7,6 +7,9 @@ import type { Store } from "../store/store.js";
 /** Where the runs of a cluster-scoped resource live. */
 const SYSTEM_NAMESPACE = "levelset-system";
 
+/** How long after its launch a job is first polled. Few outside systems have news any sooner. */
+export const FIRST_POLL_SECONDS = 2;
+
 const ENDED = ["Succeeded", "Failed", "Canceled", "Withdrawn", "Abandoned"] as const;
 const SETBACKS = ["LaunchRefused", "LaunchUnanswered", "PollFailed"] as const;
 const ATOMIC = { "x-kubernetes-map-type": "atomic" };

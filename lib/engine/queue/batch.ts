@@ -4,8 +4,9 @@ import { isAddressable, queueOf, textOf } from "../../store/keys.js";
 import { byLane } from "../../store/lanes.js";
 import type { QueueName } from "../../store/ports.js";
 import { runPass } from "../pass.js";
-import type { Plane } from "../plane.js";
+import { type Plane, withRuntime } from "../plane.js";
 import { probeArrived } from "../sweep/overdue.js";
+import { sharingRequests } from "./sharing.js";
 import { MAX_SHARED_SLOTS, Slot } from "./slots.js";
 
 /**
@@ -31,8 +32,9 @@ export async function handleBatch(
   };
   // A hint that was taken back from the table has no id. If its pass fails, the sweep sends another.
   const failAll = (messages: readonly QueueMessage[]) => fail(messages.map((message) => ids.get(message)));
+  const together = withRuntime(plane, sharingRequests(plane.runtime));
   const run = async (hints: readonly QueueMessage[]): Promise<void> => {
-    await Promise.all(sameWork(hints).map((same) => handle(plane, same).catch(failAll(same))));
+    await Promise.all(sameWork(hints).map((same) => handle(together, same).catch(failAll(same))));
   };
 
   const lanes = byLane(ids.keys(), (message) => message);

@@ -3,7 +3,7 @@ import { byLane, laneOf } from "../../store/lanes.js";
 import type { Outgoing } from "../../store/ports.js";
 import { is, type Key } from "../../store/table.js";
 import type { Plane } from "../plane.js";
-import { deliveryTimes } from "./slack.js";
+import { deliveryTimes, isHinted } from "./slack.js";
 
 /** The most that one sweep sends from one shard. The earliest go first, so a backlog starves nothing. */
 const SHARD_LIMIT = 5000;
@@ -28,7 +28,8 @@ export async function sendDue(plane: Plane): Promise<void> {
   const now = plane.runtime.clock.now();
   const short: Due[] = [];
   const backlogs: Promise<void>[] = [];
-  for (const entries of byLane(due, ({ address }) => address).values()) {
+  const unhinted = due.filter(({ dueAt }) => !isHinted(dueAt, now));
+  for (const entries of byLane(unhinted, ({ address }) => address).values()) {
     if (entries.filter(({ dueAt }) => dueAt <= now).length <= SHORT_LANE) short.push(...entries);
     else backlogs.push(sendBacklog(plane, entries, until));
   }

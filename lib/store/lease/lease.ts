@@ -11,6 +11,7 @@ import { isCatchingUp } from "../home.js";
 import { type Backend, backOffOnConflict, type Change, hint, readItem, token, writeItem } from "../items.js";
 import { type Address, itemKey, shardOf } from "../keys.js";
 import { withoutDelivered } from "../outbox/outbox.js";
+import type { Timing } from "../ports.js";
 import { FORMAT, liveDoc, type Stored, tryDecode, UnreadableError } from "../stored.js";
 import { type Item, is, type Table } from "../table.js";
 import { type Interest, Subscriptions } from "../wake/subscriptions.js";
@@ -36,6 +37,11 @@ export interface ReleaseOptions {
   delivered: Outbox;
   /** Keep the previous pass's subscriptions too, as after a pass that did not finish its reads. */
   keepSubscriptions: boolean;
+}
+
+/** Waits of up to a sweep and a half get their own delayed message; the sweep carries longer ones. */
+export function hasOwnHint(dueAt: number, now: number, { sweepMs }: Timing): boolean {
+  return dueAt <= now + 1.5 * sweepMs;
 }
 
 /** A resource's lease, held by one pass. Every write through it is conditional on still holding it. */
@@ -111,6 +117,13 @@ export class LeasedItem {
   /** Whether the resource that the pass found is still there. */
   get isCurrent(): boolean {
     return this.found !== undefined && liveDoc(this.stored)?.metadata.uid === this.found.metadata.uid;
+  }
+
+  /** Whether no other pass has taken the lease. That takes a read only once another's clock may show it expired. */
+  async isHeld(): Promise<boolean> {
+    const { clock, timing } = this.backend;
+    if (clock.now() < this.lease.until - timing.leaseMs + timing.timeoutMs) return true;
+    return (await readItem(this.backend, this.address))?.lease?.token === this.lease.token;
   }
 
   /**
@@ -253,13 +266,12 @@ export class LeasedItem {
     return this.backend.table.delete(itemKey(this.address), unchanged);
   }
 
-  /** Waits of up to a sweep and a half get their own delayed message; the sweep carries longer ones. */
   private async hintNext(dueAt: number | undefined, holdUntil: number | undefined): Promise<void> {
     const { backend, address } = this;
     const now = backend.clock.now();
     // Hints are dropped during a hold, so one must arrive at its end.
     if (holdUntil !== undefined) await hint(backend, [address], holdUntil);
-    if (dueAt === undefined || dueAt <= (holdUntil ?? 0) || dueAt > now + 1.5 * backend.timing.sweepMs) return;
+    if (dueAt === undefined || dueAt <= (holdUntil ?? 0) || !hasOwnHint(dueAt, now, backend.timing)) return;
     await hint(backend, [address], dueAt);
   }
 

@@ -1,7 +1,7 @@
 import { kindId } from "../../resource/kind.js";
 import { type Backend, wakeItems } from "../../store/items.js";
 import { type Item, is, type Table } from "../../store/table.js";
-import { hasEnded, type Report, type Run, reportOf } from "../run-kind.js";
+import { FIRST_POLL_SECONDS, hasEnded, type Report, type Run, reportOf } from "../run-kind.js";
 import { changeKey } from "./change.js";
 import type { Entry } from "./entry.js";
 import { headKey, REPORT, REPORTED, rowKey } from "./layout.js";
@@ -26,6 +26,16 @@ export async function deliverReport(backend: Backend, run: Run, removedAt: numbe
   if (direct || (await table.update(headKey(parent.uid), { set: { waker: name }, when }))) {
     await wakeItems(backend, [{ kind: kindId(parent), namespace: parent.namespace ?? "", name: parent.name }]);
   }
+}
+
+/**
+ * Whether a pass leaves its report to the next, because it has just launched the job. The first poll nearly always has
+ * more to tell, and every report costs a pass of the parent. A name that the outside gave must be claimed at once.
+ */
+export function awaitsFirstPoll(found: Run | undefined, { status }: Run, now: number): boolean {
+  if (found === undefined || found.status?.jobID !== undefined) return false;
+  if (status?.phase !== "Running" || status.identity !== undefined) return false;
+  return now < Date.parse(status.launchedAt ?? "") + FIRST_POLL_SECONDS * 1000;
 }
 
 /** Writes a report and gives its row, unless the row has a newer one or no longer takes this run's. */

@@ -1,5 +1,4 @@
 import { canonical } from "../../resource/json.js";
-import { readItem } from "../../store/items.js";
 import { type LeasedItem, SupersededError } from "../../store/lease/lease.js";
 import { type Check, type Item, is, type Table, type Update } from "../../store/table.js";
 import { forEach } from "../parallel.js";
@@ -126,7 +125,7 @@ export class Rows {
       throw error;
     });
     // A row that did not exist could not be fenced, so a successor may have read the partition without it.
-    if (created && (await readItem(leased.backend, leased.address))?.lease?.token !== leased.lease.token) throw lost();
+    if (created && !(await leased.isHeld())) throw lost();
   }
 
   private async writeRow(name: string, wanted: Wanted | undefined): Promise<void> {

@@ -8,9 +8,6 @@ import type { Report } from "../run-kind.js";
 import { pollDelay, secondsUntil } from "./recovery.js";
 import type { RunPass } from "./run-pass.js";
 
-/** A poll within this time of the launch is the first. */
-const FIRST_POLL_MS = 2000;
-
 /** Makes a job the run's. It keeps no doubt about any launch. */
 export function adopt({ progress, host }: RunPass, { id, handle }: Job, launchedAt: number): void {
   progress.job = clone({ id, handle, launchedAt });
@@ -61,10 +58,6 @@ export async function follow(pass: RunPass, provider: JobProvider): Promise<Outc
   if (late && (ignored || (status.state === "Canceled" && pass.stop !== "Cancel"))) {
     return pass.end("Failed", `job ${job.id} timed out after ${(deadline - launchedAt) / 1000} s`);
   }
-  // Nearly every job leaves Pending at once. That alone is not worth a pass of the parent until the next poll.
-  const justBegun = status.state === "Running" && (status.message ?? "running").toLowerCase() === "running";
-  if (justBegun && !stopping && host.ctx.status.jobState === "Pending" && askedAt < launchedAt + FIRST_POLL_MS)
-    return wait(host.ctx.status.message);
   const unstoppable = pass.stop === "Cancel" && provider.cancel === undefined;
   const message = unstoppable ? `provider "${provider.name}" cannot cancel it; waiting for it to end` : status.message;
   return (await conclude(pass, provider, status)) ?? wait(message);

@@ -6,7 +6,7 @@ import { type Backoff, backoffMs } from "../../resource/backoff.js";
 import { equal } from "../../resource/json.js";
 import { messageOf } from "../../resource/text.js";
 import { parseConfig } from "../config.js";
-import { TargetRun } from "../run-kind.js";
+import { FIRST_POLL_SECONDS, TargetRun } from "../run-kind.js";
 import { adopt, conclude, follow } from "./follow.js";
 import { sourceOf } from "./look.js";
 import { type Permit, permitFor } from "./permit.js";
@@ -241,8 +241,10 @@ async function launch(pass: RunPass, provider: JobProvider): Promise<Outcome> {
   }
   host.count("TargetLaunches");
   adopt(pass, job, launchedAt);
-  if (job.status === undefined) return pass.wait("Running", undefined, 1);
-  return (await conclude(pass, provider, job.status)) ?? pass.wait("Running", job.status.message, 1);
+  const { pollSeconds = provider.pollSeconds, timeoutSeconds = provider.timeoutSeconds } = pass.spec;
+  const firstPoll = Math.min(FIRST_POLL_SECONDS, pollSeconds ?? Infinity, timeoutSeconds ?? Infinity);
+  const ended = job.status && (await conclude(pass, provider, job.status));
+  return ended ?? pass.wait("Running", job.status?.message, firstPoll);
 }
 
 async function call(pass: RunPass, provider: CallProvider): Promise<Outcome> {
