@@ -7,7 +7,7 @@ import type { Mark } from "./history/rows.js";
 import type { Address } from "./keys.js";
 
 /** How much of a resource a change touched. A subscriber at one level is woken by that and the lower ones. */
-export const LEVEL = { existence: 0, spec: 1, all: 2 } as const;
+export const LEVEL = { deletion: -1, existence: 0, spec: 1, all: 2 } as const;
 
 /** One of {@link LEVEL}. */
 export type Level = (typeof LEVEL)[keyof typeof LEVEL];
@@ -19,6 +19,8 @@ export interface Wake {
   level: Level;
   seniority: string;
   after?: string | undefined;
+  /** The resource was created, and these are its kind's subscribers. Those of its name follow, if the kind is awaited. */
+  created?: true | undefined;
 }
 
 /** The rows that an outbox spills into: those of bus events, or of all else. */

@@ -28,6 +28,8 @@ export interface Home {
   readonly scanner: Scanner;
   /** When this process last began a read that found the plane running. */
   runningAt?: number | undefined;
+  /** The kinds that this process has seen marked as awaited. */
+  awaited?: Set<string> | undefined;
 }
 
 /** How a plane stands. `restoring` lasts until a restore has been finished. */

@@ -125,7 +125,7 @@ export async function writeItem(
   engine.deletion = live && deletionAfter(address, old.doc, live, engine.deletion, { id: rev, pruned: change.pruned });
   if (live) engine.orphaning = orphaningAfter(engine.orphaning, live);
   const all = outboxFor(kind, address, old, { doc: live, entries });
-  const outgoing = all.filter((entry) => !before?.unwatched || entry.do !== "wake" || entry.level === LEVEL.existence);
+  const outgoing = all.filter((entry) => !before?.unwatched || entry.do !== "wake" || entry.level <= LEVEL.existence);
   const when: Check[] = [is.still("rev", before?.rev), ...(change.update?.when ? [change.update.when] : [])];
   if (outgoing.length < all.length) when.push(is.present("unwatched"));
   if (change.remove && old.doc && doc) {

@@ -51,7 +51,7 @@ export class Reader implements Reads {
   }
 
   /** Subscribes to one resource. */
-  async follow(address: Address, on: ReadOptions["on"] = "all"): Promise<void> {
+  async follow(address: Address, on: keyof typeof LEVEL = "all"): Promise<void> {
     if (!isAddressable(address)) return;
     this.seen.add(textOf(address));
     await this.leased?.subscribe({ topic: topic.resource(address), level: LEVEL[on] });

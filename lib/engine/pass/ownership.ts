@@ -77,7 +77,7 @@ export async function collectIfOrphaned({ plane, leased, resource, reader }: Pas
     const { state, doc } = await ownerOf(plane, resource, owner, async (address) => {
       at = address;
       // A parent's removal deletes the runs that its rows list.
-      if (!isRun(resource)) await reader.follow(address, "existence");
+      if (!isRun(resource)) await reader.follow(address, "deletion");
     });
     if (state === "waiting") waiting = at;
     else if (state === "orphaning" && !doc) {

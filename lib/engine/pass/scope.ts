@@ -157,7 +157,9 @@ export class PassScope {
         this.tableFailed = true;
         throw error;
       });
-    const reads = watching(table, this.leased.subscriptions);
+    const { home } = this.leased.backend;
+    if (home) home.awaited ??= new Set();
+    const reads = watching(table, this.leased.subscriptions, home?.awaited);
     return {
       get: this.refusing((...args) => noted(reads.get(...args))),
       query: this.refusing((...args) => noted(reads.query(...args))),

@@ -32,9 +32,10 @@ export async function handleBatch(
   };
   // A hint that was taken back from the table has no id. If its pass fails, the sweep sends another.
   const failAll = (messages: readonly QueueMessage[]) => fail(messages.map((message) => ids.get(message)));
-  const together = withRuntime(plane, sharingRequests(plane.runtime));
   const run = async (hints: readonly QueueMessage[]): Promise<void> => {
-    await Promise.all(sameWork(hints).map((same) => handle(together, same).catch(failAll(same))));
+    const work = sameWork(hints);
+    const together = work.length > 1 ? withRuntime(plane, sharingRequests(plane.runtime)) : plane;
+    await Promise.all(work.map((same) => handle(together, same).catch(failAll(same))));
   };
 
   const lanes = byLane(ids.keys(), (message) => message);

@@ -2,6 +2,9 @@ import type { Outgoing, QueueName } from "../../store/ports.js";
 import type { Key, Range } from "../../store/table.js";
 import type { BusEvent, Runtime } from "../runtime.js";
 
+/** How long events wait for those of the batch's other passes. */
+const GATHER_MS = 10;
+
 /** Callers who share one request. */
 interface Group<Part, Reply> {
   parts: [Part, ...Part[]];
@@ -14,7 +17,7 @@ interface Group<Part, Reply> {
  * No caller is given the reply to a request that was sent before it asked, so reads stay consistent.
  */
 export function sharingRequests(runtime: Runtime): Runtime {
-  const { table, queues, bus } = runtime;
+  const { table, queues, bus, clock } = runtime;
   const get = shared(([key]: [Key, ...Key[]]) => table.get(key));
   const query = shared<[string, Range?], Awaited<ReturnType<typeof table.query>>>(([args]) => table.query(...args));
   const send = shared<[QueueName, readonly Outgoing[]], void>((parts) =>
@@ -23,7 +26,10 @@ export function sharingRequests(runtime: Runtime): Runtime {
       parts.flatMap(([, messages]) => messages),
     ),
   );
-  const publish = shared<readonly BusEvent[], void>((parts) => bus.publish(parts.flat()));
+  const publish = shared<readonly BusEvent[], void>(
+    (parts) => bus.publish(parts.flat()),
+    () => clock.sleep(GATHER_MS),
+  );
   return {
     ...runtime,
     table: {
@@ -46,6 +52,7 @@ export function sharingRequests(runtime: Runtime): Runtime {
 /** Sends one request of each name at a time. Those who ask while one is on its way go together in the next. */
 function shared<Part, Reply>(
   request: (parts: [Part, ...Part[]]) => Promise<Reply>,
+  gather?: () => Promise<void>,
 ): (name: string, part: Part) => Promise<Reply> {
   const latest = new Map<string, Group<Part, Reply>>();
   return (name, part) => {
@@ -58,7 +65,7 @@ function shared<Part, Reply>(
       group.sent = true;
       return request(group.parts).finally(() => latest.get(name) === group && latest.delete(name));
     };
-    const reply = Promise.allSettled([before?.reply]).then(send);
+    const reply = Promise.allSettled([before?.reply, gather?.()]).then(send);
     const group: Group<Part, Reply> = { parts: [part], reply, sent: false };
     latest.set(name, group);
     return reply;

@@ -15,6 +15,9 @@ export const MAX_SHARED_SLOTS = 100;
 /** `h <batch> <lane>` holds the time by which that batch is over. `w <lane>` is there while hints are set aside. */
 const [HOLDS, WAITS] = ["h", "w"];
 
+/** How a batch waits for room, in a lane whose other batches are all so young that one is likely to end soon. */
+const PATIENCE = { youngMs: 500, waits: 2, waitMs: 100 };
+
 /** What a lane that has hints set aside leaves in the item. */
 interface Waiting {
   /** Any address in the lane, to send its turn to. */
@@ -68,7 +71,7 @@ export class Slot {
     const { backend, entered } = this;
     const mark = `${WAITS} ${idOf(lane)}`;
     const marked = entered?.[mark];
-    const room = entered === undefined || this.hasRoom(entered, idOf(lane), false);
+    const room = entered === undefined || (await this.awaitRoom(entered, idOf(lane)));
     const hints = messages.filter(({ turn }) => !turn);
     const { kind, namespace, name } = messages[0];
     const waiting: Waiting = { address: { kind, namespace, name }, batch: this.batch };
@@ -94,6 +97,25 @@ export class Slot {
     } finally {
       await this.leave(leaving).catch(this.warn);
     }
+  }
+
+  /**
+   * Whether a lane has room for this batch, now or in a moment. Setting hints aside takes several writes, and frees the
+   * slot for a few more, so a burst of quick passes is cheaper if it is left in the queue.
+   */
+  private async awaitRoom(entered: Item, lane: string): Promise<boolean> {
+    const { table, clock, timing } = this.backend;
+    const ours = attributes(entered, HOLDS).filter(({ parts }) => parts[1] === lane);
+    const young = ours.every(({ value }) => Number(value) - timing.timeoutMs > clock.now() - PATIENCE.youngMs);
+    for (let [item, waits] = [entered, 0]; !this.hasRoom(item, lane, false); waits++) {
+      if (!young || waits === PATIENCE.waits) return false;
+      await clock.sleep(PATIENCE.waitMs);
+      const latest = await table.get(this.key).catch(this.warn);
+      // A batch that came later has counted this one.
+      const ended = attributes(entered, HOLDS).filter(({ name }) => latest && latest[name] === undefined);
+      item = { ...entered, ...Object.fromEntries(ended.map(({ name }) => [name, undefined])) };
+    }
+    return true;
   }
 
   /** Gives up a lane's hold, clears those of batches that died, and calls every waiting lane that now has room. */

@@ -40,13 +40,16 @@ export function outboxFor(kind: Kind, address: Address, before: Side, after: Sid
   const joined: string[] = [];
   for (const [key, id] of Object.entries(after.entries)) {
     if (before.entries[key] !== id) joined.push(key);
-    else if (level === LEVEL.existence || (level !== undefined && followsContent(key))) changed.push(key);
+    else if (level === LEVEL.deletion || (level !== undefined && followsContent(key))) changed.push(key);
   }
   const senior = seniority(subject);
   const outgoing: OutboxEntry[] = [];
   if (dropped.length > 0) outgoing.push({ do: "unindex", ids: Object.fromEntries(dropped), seniority: senior });
   if (joined.length > 0) outgoing.push({ do: "wake", topics: joined, level: LEVEL.existence, seniority: senior });
-  if (level !== undefined) outgoing.push({ do: "wake", topics: changed, level, seniority: senior });
+  if (level !== undefined) {
+    const whom = before.doc ? { topics: changed } : { topics: [topic.kind(address.kind)], created: true as const };
+    outgoing.push({ do: "wake", ...whom, level, seniority: senior });
+  }
   if (after.doc && hasStatus(kind) && queueOf(address.kind) === "reconcile") {
     outgoing.push(...phaseEvents(before.doc, after.doc));
   }
@@ -130,8 +133,9 @@ function isNews(before: Resource | undefined, after: Resource | undefined): bool
 
 function levelOf(before: Resource | undefined, after: Resource | undefined): Level | undefined {
   if (before === after) return undefined;
-  if (!before || !after || isDeleting(before) !== isDeleting(after)) return LEVEL.existence;
-  if (isInGrace(before) !== isInGrace(after)) return LEVEL.existence;
+  if (!before) return LEVEL.existence;
+  if (!after || isDeleting(before) !== isDeleting(after) || isInGrace(before) !== isInGrace(after))
+    return LEVEL.deletion;
   const apartFromStatus = ({ metadata }: Resource): unknown => ({
     ...metadata,
     resourceVersion: "",

@@ -3,8 +3,10 @@ import type { Level, OutboxEntry, Wake } from "../engine-state.js";
 import { canBeFollowed } from "../index/index-keys.js";
 import { type Backend, backOffOnConflict, dueNow, hint, isLeased, wakeItems } from "../items.js";
 import { type Address, itemKey, parseAddress, textOf } from "../keys.js";
+import { topic as topics } from "../outbox/outbox.js";
 import { FORMAT, type Stored, tryDecode, UnreadableError } from "../stored.js";
 import { type Item, is, scan } from "../table.js";
+import { isAwaitedMark } from "./awaited.js";
 import { clearBell, readSideRows, ringBell } from "./side-rows.js";
 import { topicPartition } from "./subscriptions.js";
 
@@ -34,17 +36,18 @@ export async function wakeSubscribers(
   const missed: Address[] = [];
   for (let served = 0; cursors.length > 0 && served < STRETCH; ) {
     const bySubscriber = new Map<string, Item[]>();
-    const read = async ({ topic, level, seniority, after }: Cursor): Promise<Cursor[]> => {
+    const read = async ({ topic, level, seniority, after, created }: Cursor): Promise<Cursor[]> => {
       const range = { from: String(level), after, limit: AT_ONCE.page };
       const { items, next } = await backend.table.query(topicPartition(topic), range);
       served += items.length;
-      for (const item of items) {
+      for (const item of items.filter((one) => !isAwaitedMark(one))) {
         const [, , namespace, upTo] = String(item.id).split("|");
         const subscriber = String(item.subscriber);
         if ((namespace && namespace !== source.namespace) || (upTo && seniority > upTo)) continue;
         if (!woken.has(subscriber)) bySubscriber.set(subscriber, [...(bySubscriber.get(subscriber) ?? []), item]);
       }
-      return next === undefined ? [] : [{ topic, level, seniority, after: next }];
+      const named = created && items.some(isAwaitedMark) ? [{ topic: topics.resource(source), level, seniority }] : [];
+      return next === undefined ? named : [...named, { topic, level, seniority, after: next }];
     };
     cursors.unshift(...(await Promise.all(cursors.splice(0, AT_ONCE.topics).map(read))).flat());
     const found = [...bySubscriber].sort(([a], [b]) => compare(a, b));
@@ -130,14 +133,15 @@ async function dropLeaked(
 /** One cursor for each topic and place, as wide as the widest wake-up. Those that are under way come first. */
 function cursorsOf(wakes: readonly Wake[]): Cursor[] {
   const cursors = new Map<string, Cursor>();
-  for (const { topics, level, seniority, after } of wakes) {
+  for (const { topics, level, seniority, after, created } of wakes) {
     for (const topic of topics) {
       // A place means nothing at another level, since a level is where a read begins.
       const key = after === undefined ? topic : `${topic}|${level}|${after}`;
-      const other = cursors.get(key) ?? { level, seniority };
+      const other = cursors.get(key) ?? { level, seniority, created };
       cursors.set(key, {
         topic,
         after,
+        created: created ?? other.created,
         level: Math.min(level, other.level) as Level,
         seniority: [seniority, other.seniority].sort()[0] ?? "",
       });
@@ -149,7 +153,7 @@ function cursorsOf(wakes: readonly Wake[]): Cursor[] {
 function entriesOf(cursors: readonly Cursor[]): Wake[] {
   const entries = new Map<string, Wake>();
   for (const { topic, ...place } of cursors) {
-    const key = `${place.level}|${place.seniority}|${place.after}`;
+    const key = `${place.level}|${place.seniority}|${place.after}|${place.created}`;
     if (!entries.get(key)?.topics.push(topic)) entries.set(key, { do: "wake", topics: [topic], ...place });
   }
   return [...entries.values()];

@@ -87,6 +87,11 @@ export class Subscriptions {
     return topics.some((topic) => this.followed.has(topic));
   }
 
+  /** Whether this pass has asked to hear of the creation of what a topic names. */
+  awaits(topic: string): boolean {
+    return [LEVEL.existence, LEVEL.spec, LEVEL.all].some((level) => this.made.has(idOf({ topic, level })));
+  }
+
   /** Makes sure of a subscription. It must land before the read that it covers. */
   async add(backend: Backend, interest: Interest): Promise<void> {
     const id = idOf(interest);

@@ -3,6 +3,7 @@ import { addressAt, isResourceKey } from "../keys.js";
 import { topic } from "../outbox/outbox.js";
 import { FORMAT } from "../stored.js";
 import { type Item, is, type Table } from "../table.js";
+import { markAwaited } from "./awaited.js";
 import type { Subscriptions } from "./subscriptions.js";
 
 /*
@@ -14,8 +15,17 @@ import type { Subscriptions } from "./subscriptions.js";
 /** How many marks are taken off at once. */
 const AT_ONCE = 25;
 
-/** A table whose reads take the mark off each item that these subscriptions follow, and give the item as it is then. */
-export function watching(table: Table, subscriptions: Subscriptions): Pick<Table, "get" | "query"> {
+/**
+ * A table whose reads take the mark off each item that these subscriptions follow, and give the item as it is then.
+ * If what they follow is missing, its kind is marked as awaited.
+ *
+ * @param awaited The kinds that are known to have that mark.
+ */
+export function watching(
+  table: Table,
+  subscriptions: Subscriptions,
+  awaited = new Set<string>(),
+): Pick<Table, "get" | "query"> {
   const isFollowed = (item: Item): boolean => {
     if (item.unwatched === undefined || !isResourceKey(item) || item.format !== FORMAT) return false;
     const address = addressAt(item);
@@ -29,7 +39,13 @@ export function watching(table: Table, subscriptions: Subscriptions): Pick<Table
   };
   return {
     async get(key) {
-      const item = await table.get(key);
+      const address = isResourceKey(key) ? addressAt(key) : undefined;
+      const unmarked = address && !awaited.has(address.kind) && subscriptions.awaits(topic.resource(address));
+      let item = await table.get(key);
+      if (unmarked && (item === undefined || item.removedAt !== undefined)) {
+        await markAwaited(table, awaited, address.kind);
+        item = await table.get(key);
+      }
       return item && watch(item);
     },
     async query(pk, range) {

@@ -17,6 +17,7 @@ import { sweep } from "../../../lib/engine/sweep/sweep.js";
 import { type Config, isReady, type Kind } from "../../../lib/index.js";
 import type { SdkCall } from "../../../lib/local/index.js";
 import { type LocalTable, startTable, TABLE_NAME } from "../../../lib/local/table.js";
+import { homeIn } from "../../../lib/store/home.js";
 import { type Clock, DEFAULT_TIMING, type QueueName } from "../../../lib/store/ports.js";
 import { simulatedAwsHost } from "../../../lib/testing/aws/host.js";
 import { type Actor, Scheduler } from "../../../lib/testing/scheduler.js";
@@ -259,8 +260,10 @@ export class MeteredPlane {
         }),
     };
     const urlsOf = (url: QueueName) => ({ url, deadLetterUrl: "none" });
+    const table = new DynamoTable(dynamo as DynamoDBClient, TABLE_NAME);
     return {
-      table: new DynamoTable(dynamo as DynamoDBClient, TABLE_NAME),
+      table,
+      home: homeIn(table, TABLE_NAME),
       queues: sqsQueues(sqs as SQSClient, { reconcile: urlsOf("reconcile"), targets: urlsOf("targets") }, clock),
       bus: eventBridgeBus((input) => counted("events", "PutEvents", input, async () => ({})), "levelset", clock),
       clock,
