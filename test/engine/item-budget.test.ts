@@ -49,7 +49,7 @@ describe("the engine's state", () => {
     await plane.delete(Widget, name);
     await plane.advance(900);
     expect(Math.max(...writes.map(({ engine }) => engine))).toBeLessThan(64 * 1024);
-    const left = plane.simulation.memory.items().filter(({ pk }) => /^[rcisowv]#/.test(pk));
+    const left = plane.simulation.memory.items().filter(({ pk, awaited }) => /^[rcisowv]#/.test(pk) && !awaited);
     expect(left.map(({ pk }) => pk)).toEqual([]);
   }, 60_000);
 

@@ -2,8 +2,9 @@ import { describe, expect, it } from "vitest";
 import * as z from "zod";
 import { SHORT_LANE } from "../../lib/engine/sweep/overdue.js";
 import { sweep } from "../../lib/engine/sweep/sweep.js";
-import { defineController, defineKind } from "../../lib/index.js";
+import { defineController, defineKind, isReady } from "../../lib/index.js";
 import { laneOf } from "../../lib/store/lanes.js";
+import { createTestPlane } from "../../lib/testing/index.js";
 import { manualHost, namesOf } from "./manual-host.js";
 
 const kindOf = (kind: string) => defineKind({ group: "test.dev", version: "v1", kind, spec: z.object({}) });
@@ -73,6 +74,23 @@ describe("slots", () => {
     host.queue.push(...hintsFor("Slower", ["r0", "r1", "r2"]), ...hintsFor("Fast", ["f1"]));
     await host.deliver(5, 1);
     expect([host.running, ran.at(-1)]).toEqual([4, "f1"]);
+  });
+
+  it("are waited for in a burst of quick passes, which sets nothing aside and stays within its share", async () => {
+    let [running, most] = [0, 0];
+    const controller = defineController(Fast, {
+      async reconcile(_, ctx) {
+        most = Math.max(most, ++running);
+        await ctx.sleep(0.02);
+        running--;
+      },
+    });
+    const plane = createTestPlane({ controllers: [controller] });
+    for (const name of namesOf("f", 50)) await plane.apply(Fast, { metadata: { name }, spec: {} });
+    await plane.settle();
+    expect((await plane.list(Fast)).filter(isReady)).toHaveLength(50);
+    expect(plane.requests.filter(({ key }) => key?.pk.startsWith("lane#"))).toEqual([]);
+    expect(most).toBeLessThanOrEqual(30);
   });
 
   it("that dead batches held come free at the timeout, and the sweep starts their lane again", async () => {

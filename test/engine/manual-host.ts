@@ -38,7 +38,14 @@ export async function manualHost(config: Config, resources: { kind: object; name
     ...seeded.plane.runtime,
     table,
     timing: DEFAULT_TIMING,
-    clock: { ...systemClock, now: () => host.now, timer: () => () => {} },
+    clock: {
+      ...systemClock,
+      now: () => host.now,
+      sleep: async (ms) => {
+        host.now += ms;
+      },
+      timer: () => () => {},
+    },
     bus: { publish: async () => {} },
     queues: {
       async send(_, messages) {

@@ -179,7 +179,7 @@ describe("races", () => {
 
   it("a subscription that a crash left behind wakes once, and is deleted", async () => {
     const plane = planeWith();
-    once(plane, /update s#/, () => "crash-after");
+    once(plane, /update s#name/, () => "crash-after");
     await plane.apply(Widget, named("a", { source: "s" }));
     await plane.advance(1);
     await plane.apply(Widget, named("a"));
@@ -187,6 +187,8 @@ describe("races", () => {
     expect(itemsUnder(plane, "s#")).toHaveLength(1);
     for (const value of ["x", "y", "z"]) {
       await setSource(plane, value);
+      await plane.settle();
+      await plane.delete(Source, "s");
       await plane.settle();
     }
     expect([itemsUnder(plane, "s#"), passesOf(plane, "a").length]).toEqual([[], 2]);
@@ -216,7 +218,7 @@ describe("a resource that nobody has read", () => {
     const before = lookUps(plane).length;
     await setSource(plane, "y");
     await plane.advance(1);
-    expect([before, lookUps(plane).length]).toEqual([2, 2]);
+    expect([before, lookUps(plane).length]).toEqual([1, 1]);
   });
 
   it("wakes a reader that comes between an edit's read and its write", async () => {
@@ -231,5 +233,62 @@ describe("a resource that nobody has read", () => {
     expect([stalled.fired, await seenBy(plane, "a")]).toEqual([true, "x"]);
     await plane.advance(10);
     expect(await seenBy(plane, "a")).toBe("y");
+  });
+});
+
+describe("a creation", () => {
+  const byName = (plane) => plane.requests.filter(({ type, key }) => type === "query" && /^s#name:Source/.test(key.pk));
+
+  it("looks for the subscribers of its name only once somebody has waited for one of its kind", async () => {
+    const plane = planeWith();
+    await setSource(plane, "x");
+    await plane.advance(1);
+    await plane.apply(Widget, named("a", { source: "s" }));
+    await plane.apply(Source, named("t"));
+    await plane.advance(1);
+    expect(byName(plane)).toEqual([]);
+    await plane.apply(Widget, named("b", { source: "u" }));
+    await plane.advance(1);
+    await plane.apply(Source, named("u", { value: "y" }));
+    await plane.advance(1);
+    expect([byName(plane).length, await seenBy(plane, "b")]).toEqual([1, "y"]);
+  });
+
+  it("is seen by the first to wait for its kind, if it comes just after that found it missing", async () => {
+    const plane = planeWith();
+    const stalled = once(plane, /update s#kind:Source/, () => ({ stallSeconds: 5 }));
+    await plane.apply(Widget, named("a", { source: "s" }));
+    await plane.advance(1);
+    await setSource(plane, "x");
+    await plane.advance(10);
+    expect([stalled.fired, await seenBy(plane, "a")]).toEqual([true, "x"]);
+  });
+
+  it("wakes a reader that saw the name's earlier holder go", async () => {
+    const plane = planeWith();
+    await setSource(plane, "x");
+    await plane.apply(Widget, named("a", { source: "s" }));
+    await plane.advance(1);
+    await plane.delete(Source, "s");
+    await plane.advance(1);
+    await setSource(plane, "y");
+    await plane.advance(1);
+    expect(await seenBy(plane, "a")).toBe("y");
+  });
+
+  it("does not wake the children that its first pass makes, though its deletion does", async () => {
+    const plane = planeWith({
+      async reconcile({ metadata }, ctx) {
+        await ctx.get(Widget, "missing");
+        await ctx.apply(Source, named(`${metadata.name}-child`));
+        await ctx.sleep(1);
+      },
+    });
+    await plane.apply(Widget, named("a"));
+    await plane.settle();
+    expect(passesOf(plane, "a-child")).toHaveLength(1);
+    await plane.delete(Widget, "a");
+    await plane.settle();
+    expect(await plane.list(Source)).toEqual([]);
   });
 });

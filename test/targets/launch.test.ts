@@ -112,17 +112,37 @@ describe("a refused launch", () => {
 });
 
 describe("following a job", () => {
-  test("polls come after 1 s, then further apart, up to pollSeconds, and wake the parent only on a change", async () => {
+  test("polls come after 2 s, then further apart, up to pollSeconds, and wake the parent only on a change", async () => {
     const t = targetsPlane({ system: { plan: () => ({ seconds: 100 }) } });
     await t.apply({ a: { pollSeconds: 20 } });
     await t.untilReady();
     const times = [t.jobs.started[0].startedAt, ...polls(t).map(({ at }) => at)];
-    expect(times.slice(1).map((at, i) => Math.floor((at - times[i]) / 1000))).toEqual([
-      1, 1, 2, 4, 8, 16, 20, 20, 20, 20,
-    ]);
+    expect(times.slice(1).map((at, i) => Math.floor((at - times[i]) / 1000))).toEqual([2, 2, 4, 8, 16, 20, 20, 20, 20]);
     expect(t.plane.logs.filter(({ message, kind }) => message === "pass" && kind === "Env").length).toBeLessThanOrEqual(
       4,
     );
+  });
+
+  test.each([{ pollSeconds: 1 }, { timeoutSeconds: 1 }])("the first poll comes sooner with %j", async (target) => {
+    const t = targetsPlane({ system: { plan: () => ({ seconds: 100 }) } });
+    await t.apply({ a: target });
+    await t.plane.advance(1.7);
+    expect(polls(t)).toHaveLength(1);
+  });
+
+  test.each([
+    ["runs", undefined],
+    ["cannot be polled", () => new Response("", { status: 500 })],
+    ["is not found yet", () => new Response("", { status: 404 })],
+  ])("its run shows its id at once, and its parent at the first poll, if it %s", async (_, intercept) => {
+    const t = targetsPlane({ system: { plan: () => ({ seconds: 100 }) } });
+    await t.apply({ a: {} });
+    await t.plane.advance(1);
+    expect((await t.runs())[0].status.jobID).toBe("1");
+    t.jobs.intercept = intercept;
+    await t.plane.advance(2);
+    expect((await t.get()).status.jobs).toMatchObject([{ target: "a", jobID: "1" }]);
+    expect(t.plane.logs.filter(({ message, kind }) => message === "pass" && kind === "Env")).toHaveLength(2);
   });
 
   test("a notification has it polled at once", async () => {

@@ -71,7 +71,7 @@ export class Slot {
     const { backend, entered } = this;
     const mark = `${WAITS} ${idOf(lane)}`;
     const marked = entered?.[mark];
-    const room = entered === undefined || (await this.awaitRoom(entered, idOf(lane)));
+    const room = entered === undefined || (await this.awaitRoom(entered, idOf(lane), marked === undefined));
     const hints = messages.filter(({ turn }) => !turn);
     const { kind, namespace, name } = messages[0];
     const waiting: Waiting = { address: { kind, namespace, name }, batch: this.batch };
@@ -102,13 +102,15 @@ export class Slot {
   /**
    * Whether a lane has room for this batch, now or in a moment. Setting hints aside takes several writes, and frees the
    * slot for a few more, so a burst of quick passes is cheaper if it is left in the queue.
+   *
+   * @param isNext No hints are set aside ahead of this batch's.
    */
-  private async awaitRoom(entered: Item, lane: string): Promise<boolean> {
+  private async awaitRoom(entered: Item, lane: string, isNext: boolean): Promise<boolean> {
     const { table, clock, timing } = this.backend;
     const ours = attributes(entered, HOLDS).filter(({ parts }) => parts[1] === lane);
     const young = ours.every(({ value }) => Number(value) - timing.timeoutMs > clock.now() - PATIENCE.youngMs);
     for (let [item, waits] = [entered, 0]; !this.hasRoom(item, lane, false); waits++) {
-      if (!young || waits === PATIENCE.waits) return false;
+      if (!isNext || !young || waits === PATIENCE.waits) return false;
       await clock.sleep(PATIENCE.waitMs);
       const latest = await table.get(this.key).catch(this.warn);
       // A batch that came later has counted this one.

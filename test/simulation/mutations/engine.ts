@@ -155,6 +155,11 @@ export const ENGINE_MUTATIONS: Mutation[] = [
     ["A read subscribes first", "pools", subscribingLate],
     ["A subscriber's read marks the item as watched", "pools", named("store/watching", () => (real: unknown) => real)],
     [
+      "A subscriber that finds a name missing marks its kind",
+      "pools",
+      named("store/markAwaited", () => async () => undefined),
+    ],
+    [
       "A release is conditional on the wake counter",
       "pools",
       updates("r#", (update) => assuming(update, "wake", "=", true)),
