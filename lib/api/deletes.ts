@@ -1,8 +1,9 @@
 import { ApiError, badRequest, hasCode, notFound } from "../resource/errors.js";
 import { ORPHAN_FINALIZER } from "../resource/finalizers.js";
 import { isDeleting, type Resource } from "../resource/types.js";
+import { scanKind } from "../store/listing.js";
 import type { DeleteOptions } from "../store/store.js";
-import type { Stored } from "../store/stored.js";
+import { type Stored, UnreadableError } from "../store/stored.js";
 import type { Call } from "./call.js";
 import { isSelected, select } from "./reads/selection.js";
 import { announcesBody, readBody } from "./request/body.js";
@@ -112,13 +113,10 @@ async function choose(
 }
 
 async function* itemsOf({ store, kind, namespace }: Call): AsyncGenerator<Stored> {
-  let after: string | undefined;
-  do {
-    const { items, unreadable, next } = await store.list(kind, { namespace, limit: 100, after });
-    if (unreadable[0]) throw unreadable[0];
-    yield* items;
-    after = next;
-  } while (after !== undefined);
+  for await (const stored of scanKind(store.backend, { kind, namespace }, { limit: 100 })) {
+    if (stored instanceof UnreadableError) throw stored;
+    yield stored;
+  }
 }
 
 /** What names a resource. Whole ones could add up to more than an answer may hold. */

@@ -6,8 +6,9 @@ import { truncate } from "../resource/text.js";
 import { isDeleting } from "../resource/types.js";
 import type { Standing } from "../store/engine-state.js";
 import { type Address, seniority } from "../store/keys.js";
+import { scanKind } from "../store/listing.js";
 import type { Store } from "../store/store.js";
-import type { Stored } from "../store/stored.js";
+import { type Stored, UnreadableError } from "../store/stored.js";
 import { type RolloutStatus, readRollout } from "./kind.js";
 import { isIntact, isTroubled, standingToward } from "./standing.js";
 import { assignWaves, type Placed, ruleOf, type Witness } from "./waves.js";
@@ -43,14 +44,10 @@ export interface Member extends Placed, Witness {
 /** Reads every resource of a controller's kind that is not being deleted, keeping little of each. */
 export async function readMembers(store: Store, controller: Controller, status: RolloutStatus): Promise<Member[]> {
   const members: Member[] = [];
-  let after: string | undefined;
-  do {
-    const page = await store.list(controller.kind, { limit: PAGE, after });
-    for (const stored of page.items) {
-      if (!isDeleting(stored.doc)) members.push(memberOf(store, controller, status, stored));
-    }
-    after = page.next;
-  } while (after !== undefined);
+  for await (const stored of scanKind(store.backend, { kind: controller.kind }, { limit: PAGE })) {
+    if (!(stored instanceof UnreadableError) && !isDeleting(stored.doc))
+      members.push(memberOf(store, controller, status, stored));
+  }
   return members;
 }
 
