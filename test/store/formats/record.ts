@@ -36,7 +36,7 @@ await order("running", "2a");
 await plane.advance(5);
 const launched = jobs.tokens.length;
 plane.intercept(({ actor }) =>
-  jobs.tokens.length > launched && actor.includes("interrupted") ? "crash-before" : undefined,
+  jobs.tokens.length > launched && /^target.*interrupted/.test(actor) ? "crash-before" : undefined,
 );
 await order("interrupted", "3a");
 await plane.advance(5);
