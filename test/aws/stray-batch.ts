@@ -19,7 +19,7 @@ const host = await manualHost({ controllers: [controller], secrets: { TOKEN: "ma
   { kind: ConfigMap, names, body: {} },
 ]);
 const { runtime } = host.plane;
-const handler = flushing({ ...runtime, telemetry: { ...runtime.telemetry, flush() {} } }, (event) =>
+const handler = flushing({ ...runtime, telemetry: { ...runtime.telemetry, flush() {}, prepare() {} } }, (event) =>
   handleBatch(host.plane, "reconcile", event),
 );
 

@@ -166,6 +166,8 @@ describe("an observed controller", () => {
 
   it("is refused a kind that cannot store what it needs, or a cap of nothing", () => {
     expect(() => defineObservedController(defineKind(definition), {})).toThrow(/give Zone the status observedStatus/);
+    const deferred = defineKind({ ...definition, status: () => z.object({}) });
+    expect(() => defineObservedController(deferred, {})).toThrow(/give Zone the status observedStatus/);
     expect(() => setUp({ maxDeletions: 0 })).toThrow(/maxDeletions is 0/);
   });
 });
