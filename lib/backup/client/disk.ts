@@ -5,7 +5,7 @@ import { dirname } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { createGzip } from "node:zlib";
 import { messageOf } from "../../resource/text.js";
-import { BadBackupError, type Bytes, type Checked, check, looksLikeBackup } from "./file.js";
+import { BadBackupError, type Bytes, type Checked, check, looksLikeBackup, NewerBackupError } from "./file.js";
 import { continues } from "./lineage.js";
 
 const CHUNK_BYTES = 64 * 1024;
@@ -50,6 +50,7 @@ export async function saveBackup(
 /** Throws unless a backup may take the place of an earlier one. A damaged one gives way to any that holds something. */
 async function requireSamePlane(made: Checked, bytes: Bytes): Promise<void> {
   const earlier = await check(bytes).catch((error: unknown) => {
+    if (error instanceof NewerBackupError) throw new Error(`it ${error.message}, or name another file`);
     if (!(error instanceof BadBackupError)) throw error;
     return undefined;
   });

@@ -51,6 +51,9 @@ export class BadBackupError extends Error {
   override readonly name = "BadBackupError";
 }
 
+/** A backup that a later release made, which may well be whole. */
+export class NewerBackupError extends BadBackupError {}
+
 /** What a file that is whole holds. */
 export interface Checked extends Header {
   digest: string;
@@ -158,7 +161,7 @@ function headerIn(text: Buffer): Header {
   }
   if (Number(value.version) > FILE_VERSION) {
     const why = `is a backup of version ${value.version}, and this release reads up to ${FILE_VERSION}`;
-    throw new BadBackupError(`${why}; upgrade Levelset`);
+    throw new NewerBackupError(`${why}; upgrade Levelset`);
   }
   const { data } = headerSchema.safeParse(value);
   if (data === undefined) throw damaged("its first line is incomplete");

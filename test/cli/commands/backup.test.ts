@@ -87,6 +87,15 @@ describe("levelset backup and restore", () => {
     expect((await old.run(`backup ${file}`)).code).toBe(0);
   });
 
+  it("leave a backup that a later release made", async () => {
+    const { old, file } = await setUp();
+    await old.run(`backup ${file}`);
+    const newer = gunzipSync(readFileSync(file)).toString().replace('"version":1', '"version":2');
+    writeFileSync(file, newer);
+    expect(await old.run(`backup ${file}`)).toEqual(failure("upgrade Levelset, or name another file"));
+    expect(readFileSync(file, "utf8")).toBe(newer);
+  });
+
   it("replace a backup only by one of the same plane, even if that has moved or has none of those resources left", async () => {
     const { old, next, file } = await setUp();
     await old.run(`backup ${file}`);
