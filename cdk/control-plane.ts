@@ -117,8 +117,8 @@ export class ControlPlane extends Construct {
     const guard = guardTable(this, storage.table, props.tableVersion ?? 1);
     for (const { fn } of Object.values(functions)) fn.node.addDependency(guard);
     const patterns = eventPatterns(registry);
-    serviceRoles.keepFrom({ storage, functions, logGroup, props });
-    createRules(this, functions, { bus, patterns, deadLetterQueue: storage.deadLetters.events });
+    const rules = createRules(this, functions, { bus, patterns, deadLetterQueue: storage.deadLetters.events });
+    serviceRoles.keepFrom({ storage, functions, logGroup, bus, rules, props });
 
     const invokeMode = InvokeMode.RESPONSE_STREAM;
     this.#api = functions.api.fn.addFunctionUrl({ authType: FunctionUrlAuthType.AWS_IAM, invokeMode });

@@ -16,23 +16,23 @@ export function createBus(scope: Construct, name: string): IEventBus {
   return named;
 }
 
-/** Runs `sweep` on its schedule, and sends `ingest` the events that match each pattern. */
+/** Runs `sweep` on its schedule, and sends `ingest` the events that match each pattern. Gives the rules. */
 export function createRules(
   scope: Construct,
   { sweep, ingest }: Functions,
   { bus, patterns, deadLetterQueue }: { bus: IEventBus; patterns: readonly EventPattern[]; deadLetterQueue: IQueue },
-): void {
+): Rule[] {
   const gap = Duration.millis(DEFAULT_TIMING.sweepMs);
   // The next sweep does all that a late one would.
   const noRetries = { maxEventAge: gap, retryAttempts: 0 };
-  new Rule(scope, "Schedule", {
+  const schedule = new Rule(scope, "Schedule", {
     schedule: Schedule.rate(Duration.minutes(gap.toMinutes())),
     targets: [new LambdaFunction(sweep.fn, noRetries)],
   });
   // The rule's policy ends when Lambda accepts the event. Lambda's own queue would then retry it for six hours.
   sweep.fn.configureAsyncInvoke(noRetries);
 
-  for (const pattern of patterns) {
+  const rules = patterns.map((pattern) => {
     const { source, "detail-type": detailType } = pattern;
     const id = `Events${hash(source ?? []).slice(0, 8)}`;
     const rule = new Rule(scope, id, {
@@ -42,7 +42,9 @@ export function createRules(
       targets: [new LambdaFunction(ingest.fn, { deadLetterQueue })],
     });
     rule.node.addDependency(bus, ...bus.node.dependencies);
-  }
+    return rule;
+  });
+  return [schedule, ...rules];
 }
 
 /** Where a source's events arrive: a partner's on a bus of the source's name, and AWS's own on the default bus. */

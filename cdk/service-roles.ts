@@ -1,4 +1,5 @@
 import { Names, Stack, Token, Validations } from "aws-cdk-lib";
+import type { IEventBus, Rule } from "aws-cdk-lib/aws-events";
 import { Effect, type IRole, PolicyStatement, Role, ServicePrincipal } from "aws-cdk-lib/aws-iam";
 import type { ILogGroup } from "aws-cdk-lib/aws-logs";
 import type { Construct } from "constructs";
@@ -17,6 +18,8 @@ interface Plane {
   storage: Storage;
   functions: Functions;
   logGroup: ILogGroup;
+  bus: IEventBus;
+  rules: readonly Rule[];
   props: ControlPlaneProps;
 }
 
@@ -56,20 +59,29 @@ export class ServiceRoles {
   }
 
   /** Keeps them from the plane's own resources and from each other, whatever they are granted. */
-  keepFrom({ storage, functions, logGroup, props }: Plane): void {
+  keepFrom({ storage, functions, logGroup, bus, rules, props }: Plane): void {
     if (this.#roles.length === 0) return;
     const holders = [...Object.values(props.tokens ?? {}), ...Object.values(props.clusters ?? {})];
     const secrets = [
       ...Object.values(props.secrets ?? {}),
       ...holders.flatMap((one) => ("secret" in one ? [one.secret] : [])),
     ];
+    // A rule on the bus would hear of every namespace. A bus that the plane was given has other uses too.
+    const anyRule = Stack.of(bus).formatArn({
+      service: "events",
+      resource: "rule",
+      resourceName: `${bus.eventBusName}/*`,
+    });
     const resources = [
       storage.table.tableArn,
+      `${storage.table.tableArn}/*`,
+      ...(props.eventBus ? [] : [bus.eventBusArn, anyRule]),
+      ...rules.map(({ ruleArn }) => ruleArn),
       logGroup.logGroupArn,
       ...[storage.queues, storage.deadLetters].flatMap((queues) =>
         Object.values(queues).map(({ queueArn }) => queueArn),
       ),
-      ...Object.values(functions).flatMap(({ fn, role }) => [fn.functionArn, role.roleArn]),
+      ...Object.values(functions).flatMap(({ fn, role }) => [fn.functionArn, `${fn.functionArn}:*`, role.roleArn]),
       ...secrets.map(arnOfSecret),
       `${this.#prefix}*`,
     ];

@@ -112,7 +112,15 @@ test("the construct makes the roles that the provider passes, within IAM's limit
   expect(granting("iam:CreateRole")).toMatchObject([
     { Condition: { StringEquals: { "iam:PermissionsBoundary": "arn:aws:iam::111111111111:policy/Boundary" } } },
   ]);
-  const own = expect.arrayContaining(["<PlaneTable>", "<PlaneTarget>", "<PlaneTargetRole>"]);
+  const own = expect.arrayContaining([
+    "<PlaneTable>",
+    "<PlaneTable>/*",
+    "<PlaneTarget>",
+    "<PlaneTarget>:*",
+    "<PlaneTargetRole>",
+    "<PlaneSchedule>",
+    "arn:aws:events:us-east-1:111111111111:rule/test/*",
+  ]);
   expect(granting("*")).toEqual(roles.map(() => ({ Effect: "Deny", Action: "*", Resource: own })));
 });
 
