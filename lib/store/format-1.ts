@@ -1,5 +1,12 @@
 import { hash } from "../resource/json.js";
-import type { EngineState, InstanceState, Outbox, OutboxEntry, Wake } from "./engine-state.js";
+import {
+  type EngineState,
+  type InstanceState,
+  LEVEL,
+  type Outbox,
+  type OutboxEntry,
+  type Wake,
+} from "./engine-state.js";
 import { entryPartition } from "./index/index-keys.js";
 import type { Item, Key } from "./table.js";
 
@@ -30,8 +37,11 @@ export function engineStateOfFormat1(item: Item): Partial<EngineState> {
 
 function entryOf(entry: Entry1): OutboxEntry {
   switch (entry.do) {
-    case "wake":
-      return { do: "wake", topics: [entry.topic], level: entry.level, seniority: entry.seniority };
+    case "wake": {
+      // Format 1 does not tell a deletion from a creation.
+      const level = entry.level === LEVEL.existence ? LEVEL.deletion : entry.level;
+      return { do: "wake", topics: [entry.topic], level, seniority: entry.seniority };
+    }
     case "release":
       return { do: "release", claims: [hash(entry.claim)] };
     case "delete": {

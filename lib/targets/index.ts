@@ -2,7 +2,7 @@ export { approvalRequest, approve, type HeldChange, heldChanges } from "./change
 export { migrateTargets } from "./ledger/format-1.js";
 export { recentJobs } from "./ledger/jobs.js";
 export { forgetTargets } from "./ledger/remains.js";
-export { awaitsFirstPoll, deliverReport } from "./ledger/reports.js";
+export { deliverReport } from "./ledger/reports.js";
 export { declareLast, mayDeclareOtherwise } from "./parent/declare/declarations.js";
 export { provision } from "./parent/provision.js";
 export { recordRetained, teardown } from "./parent/teardown.js";

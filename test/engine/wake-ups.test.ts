@@ -39,12 +39,13 @@ describe("a pass that reads many resources", () => {
     await plane.advance(4000);
     const writes = plane.requests.slice(start).filter(({ type, key }) => type === "update" && /^[sw]#/.test(key.pk));
     expect([passesOf(plane, "a").length, writes]).toEqual([2, []]);
+    const subscriptions = () => itemsUnder(plane, "s#").filter(({ subscriber }) => subscriber);
     await plane.apply(Widget, named("a", { size: 60 }));
     await plane.settle();
-    expect(itemsUnder(plane, "s#")).toHaveLength(61);
+    expect(subscriptions()).toHaveLength(61);
     await plane.delete(Widget, "a");
     await plane.settle();
-    expect([...itemsUnder(plane, "s#"), ...itemsUnder(plane, "w#")]).toEqual([]);
+    expect([...subscriptions(), ...itemsUnder(plane, "w#")]).toEqual([]);
   });
 
   it("takes few wake-ups on a large item when they all change at once", async () => {

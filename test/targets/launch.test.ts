@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import * as z from "zod";
-import { defineProvider, TerminalError, ThrottledError } from "../../lib/index.js";
+import { ConfigMap, defineProvider, TerminalError, ThrottledError } from "../../lib/index.js";
 import { isLaunch, strikeOnce, targetsPlane } from "../support/targets.js";
 
 const polls = (t) => t.jobs.requests.filter(({ line }) => line === "GET /jobs/1");
@@ -143,6 +143,16 @@ describe("following a job", () => {
     await t.plane.advance(2);
     expect((await t.get()).status.jobs).toMatchObject([{ target: "a", jobID: "1" }]);
     expect(t.plane.logs.filter(({ message, kind }) => message === "pass" && kind === "Env")).toHaveLength(2);
+  });
+
+  test("one that is abandoned before its first poll is on record with its id", async () => {
+    const t = targetsPlane({ system: { plan: () => ({ seconds: 100 }) } });
+    await t.apply({ a: {} });
+    await t.plane.advance(1);
+    await t.act("abandon", { target: "a" });
+    await t.plane.advance(1);
+    const [record] = await t.plane.list(ConfigMap);
+    expect(JSON.parse(record.data.jobs)).toMatchObject([{ jobID: "1" }]);
   });
 
   test("a notification has it polled at once", async () => {

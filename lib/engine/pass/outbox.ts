@@ -8,7 +8,7 @@ import { writeEntry } from "../../store/lease/views.js";
 import { withoutDelivered } from "../../store/outbox/outbox.js";
 import { spilledRows } from "../../store/outbox/spill.js";
 import { wakeNextInLine, wakeSubscribers } from "../../store/wake/fan-out.js";
-import { awaitsFirstPoll, deliverReport, forgetTargets, type Run } from "../../targets/index.js";
+import { deliverReport, forgetTargets } from "../../targets/index.js";
 import type { Plane } from "../plane.js";
 
 /** The share of a function's time after which a long outbox is left to the next pass. */
@@ -77,10 +77,6 @@ async function deliver(plane: Plane, leased: LeasedItem, entries: readonly Outbo
     ({ ids, seniority }): Wake => ({ do: "wake", topics: Object.keys(ids), level: LEVEL.existence, seniority }),
   );
   const publish = () => runtime.bus.publish(all("publish").map(({ detailType, detail }) => ({ detailType, detail })));
-  const report = async (): Promise<unknown> => {
-    const [found, run] = [leased.isCurrent ? (leased.found as Run) : undefined, leased.stored.doc as Run];
-    return !awaitsFirstPoll(found, run, backend.clock.now()) && deliverReport(backend, run, leased.stored.removedAt);
-  };
   const unspill = async ({ group }: Entry<"spilled">): Promise<boolean> => {
     for await (const row of spilledRows(backend.table, address, group)) {
       const { done, rest } = await deliver(plane, leased, row.entries);
@@ -98,7 +94,7 @@ async function deliver(plane: Plane, leased: LeasedItem, entries: readonly Outbo
     each("rouse", ({ subscriber }) => wakeItems(backend, [subscriber])),
     each("next", ({ lines }) => Promise.all(lines.map((line) => wakeNextInLine(backend, address, line)))),
     each("record", ({ deed }) => ensureDeed(backend, deed)),
-    each("report", report),
+    each("report", () => deliverReport(backend, leased.stored, leased.isCurrent ? leased.found : undefined)),
     // The events that have waited longest go first.
     each("spilled", unspill).then(() => attempt(all("publish"), publish)),
   ]);

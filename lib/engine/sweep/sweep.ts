@@ -1,5 +1,7 @@
+import { kindId } from "../../resource/kind.js";
 import { PLANE_ITEM, phaseIn } from "../../store/home.js";
 import { is, type Table } from "../../store/table.js";
+import { markAwaited } from "../../store/wake/awaited.js";
 import type { Plane } from "../plane.js";
 import { type Census, stepCensus } from "./census.js";
 import { allWoken, type Woken, wakeForDeploy } from "./deploy-wake.js";
@@ -22,8 +24,11 @@ export async function sweep(plane: Plane, flush?: () => void): Promise<void> {
   const item = await table.get(PLANE_ITEM);
   // A paused plane still reports how late it is, so that one which is forgotten raises an alarm.
   if (phaseIn(item, home) !== "running") return void (await readDue(plane, 1));
-  if (home && item?.home === undefined)
+  if (home && item?.home === undefined) {
+    // A table that was swept before it had a home holds subscriptions of format 1, whose makers marked no kind.
+    if (item?.progress !== undefined) for (const kind of plane.registry.kinds) await markAwaited(table, kindId(kind));
     await table.update(PLANE_ITEM, { set: { home: home.mark }, when: is.absent("home") });
+  }
   await sendDue(plane);
   await tendRollouts(plane);
   flush?.();

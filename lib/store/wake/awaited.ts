@@ -16,9 +16,8 @@ export function isAwaitedMark({ sk }: Key): boolean {
   return sk === MARK;
 }
 
-/** Makes sure of a kind's mark, and notes it among those that this process knows of. */
-export async function markAwaited(table: Table, known: Set<string>, kind: string): Promise<void> {
+/** Makes sure of a kind's mark. */
+export async function markAwaited(table: Table, kind: string): Promise<void> {
   const key = { pk: topicPartition(topic.kind(kind)), sk: MARK };
   if ((await table.get(key)) === undefined) await table.update(key, { set: { awaited: 1 } });
-  known.add(kind);
 }

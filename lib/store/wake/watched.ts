@@ -43,7 +43,8 @@ export function watching(
       const unmarked = address && !awaited.has(address.kind) && subscriptions.awaits(topic.resource(address));
       let item = await table.get(key);
       if (unmarked && (item === undefined || item.removedAt !== undefined)) {
-        await markAwaited(table, awaited, address.kind);
+        await markAwaited(table, address.kind);
+        awaited.add(address.kind);
         item = await table.get(key);
       }
       return item && watch(item);

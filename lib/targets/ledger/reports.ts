@@ -1,5 +1,7 @@
 import { kindId } from "../../resource/kind.js";
+import type { Resource } from "../../resource/types.js";
 import { type Backend, wakeItems } from "../../store/items.js";
+import type { Stored } from "../../store/stored.js";
 import { type Item, is, type Table } from "../../store/table.js";
 import { FIRST_POLL_SECONDS, hasEnded, type Report, type Run, reportOf } from "../run-kind.js";
 import { changeKey } from "./change.js";
@@ -13,26 +15,36 @@ import { differ, lastSuccess } from "./things.js";
  *
  * In a wide graph, only one of all the runs that report between two of the parent's reads wakes it, so that the parent's
  * item is not rewritten for each target. That one keeps its duty until it is done, as its outbox repeats this.
+ *
+ * @param found The run as its pass found it, if it is still there.
+ * @returns False if the parent has yet to be woken, which a later pass must do.
  */
-export async function deliverReport(backend: Backend, run: Run, removedAt: number | undefined): Promise<void> {
+export async function deliverReport(
+  backend: Backend,
+  { doc, removedAt }: Stored,
+  found: Resource | undefined,
+): Promise<boolean> {
+  const run = doc as Run;
   const { table } = backend;
   const [{ parent, target }, { name, resourceVersion }] = [run.spec, run.metadata];
   const lost = removedAt !== undefined && !hasEnded(run.status?.phase);
   const report = lost ? reportOfRemoved(name, reportOf(run.status), removedAt) : reportOf(run.status);
   const mine = is.equal("waker", name);
   const posted = await postReport(table, parent.uid, { row: target, run: name }, report, Number(resourceVersion));
+  if (awaitsFirstPoll(found as Run | undefined, run, backend.clock.now())) return false;
   const when = posted ? is.all(is.present("head"), is.any(is.absent("waker"), mine)) : mine;
   const direct = posted !== undefined && posted.wide === undefined;
   if (direct || (await table.update(headKey(parent.uid), { set: { waker: name }, when }))) {
     await wakeItems(backend, [{ kind: kindId(parent), namespace: parent.namespace ?? "", name: parent.name }]);
   }
+  return true;
 }
 
 /**
- * Whether a pass leaves its report to the next, because it has just launched the job. The first poll nearly always has
- * more to tell, and every report costs a pass of the parent. A name that the outside gave must be claimed at once.
+ * Whether a pass leaves waking the parent to the next, because it has just launched the job. The first poll nearly
+ * always has more to tell. A name that the outside gave must be claimed at once.
  */
-export function awaitsFirstPoll(found: Run | undefined, { status }: Run, now: number): boolean {
+function awaitsFirstPoll(found: Run | undefined, { status }: Run, now: number): boolean {
   if (found === undefined || found.status?.jobID !== undefined) return false;
   if (status?.phase !== "Running" || status.identity !== undefined) return false;
   return now < Date.parse(status.launchedAt ?? "") + FIRST_POLL_SECONDS * 1000;

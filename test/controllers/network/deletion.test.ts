@@ -52,7 +52,8 @@ describe("deleting a Subnet", () => {
       await world.run(0.5);
       expect(world.launched("a").slice(2).sort()).toEqual(["delete localnet", "delete netris"]);
       expect(world.pools()).toEqual([]);
-      const launched = { type: "deprovision", state: "Pending", blockDeletionOnFailure: true };
+      await world.run(2);
+      const launched = { type: "deprovision", state: "Running", blockDeletionOnFailure: true };
       expect((await world.subnet("a")).jobs.slice(2)).toMatchObject([launched, launched]);
 
       await world.finish("a");

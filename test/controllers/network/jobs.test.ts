@@ -48,18 +48,26 @@ describe("a launch", () => {
     expect((await world.subnet("a")).jobs).toEqual([recorded(fabric, "fabric"), recorded(k8s, "k8s")]);
   });
 
-  it("is Pending until its second poll, and polls slow to the set interval", async () => {
+  it("is on record from its first poll, and polls slow to the set interval", async () => {
     const world = await readyNetwork(FABRIC, { settings: { AAP_POLL_SECONDS: "10" } });
     world.aap.outcome = () => FOREVER;
     await world.apply(subnet());
-    await world.run(0.5);
-    expect((await world.subnet("a")).jobs).toMatchObject([{ state: "Pending" }]);
-    await world.run(2);
+    await world.run(2.5);
     expect((await world.subnet("a")).jobs).toMatchObject([{ state: "Running", message: "running" }]);
     await world.run(60);
     world.aap.requests.length = 0;
     await world.run(100);
     expect(world.aap.requests).toHaveLength(10);
+  });
+
+  it("is on record as Pending if its first poll fails", async () => {
+    const world = await readyNetwork(FABRIC);
+    world.aap.outcome = () => FOREVER;
+    await world.apply(subnet());
+    await world.run(0.5);
+    world.plane.intercept(({ type }) => (type === "fetch" ? "http-503" : undefined));
+    await world.run(2);
+    expect((await world.subnet("a")).jobs).toMatchObject([{ state: "Pending" }]);
   });
 
   it("is polled at once when an event reports it", async () => {

@@ -1,6 +1,8 @@
 import { ConfigMap } from "levelset";
 import { expect, it } from "vitest";
-import { itemsUnder, named, planeWith, seenBy, Widget } from "../../engine/kinds.js";
+import { sweep } from "../../../lib/engine/sweep/sweep.js";
+import { PLANE_ITEM } from "../../../lib/store/home.js";
+import { itemsUnder, named, planeWith, Source, seenBy, Widget } from "../../engine/kinds.js";
 
 /** Stores a Widget's item again as format 1 did, with these books in place of what it has. */
 async function asFormat1(plane, name: string, books: object) {
@@ -55,4 +57,30 @@ it("a child that was dropped under format 1 is reported", async () => {
   await plane.apply(Widget, named("a"));
   await asFormat1(plane, "a", { life: { controlled: true } });
   expect((await plane.get(Widget, "a")).status.conditions.map(({ type }) => type)).toContain("DroppedChildren");
+});
+
+it("a deletion that a format 1 outbox had yet to tell reaches the children", async () => {
+  const plane = planeWith({
+    reconcile: async (_, ctx) => void (await ctx.apply(ConfigMap, { metadata: { name: "c" } })),
+  });
+  await plane.apply(Widget, named("a"));
+  await plane.settle();
+  const [{ pk, sk }] = itemsUnder(plane, "r#Widget");
+  await plane.simulation.memory.update({ pk, sk }, { set: { removedAt: plane.now() } });
+  const wake = { do: "wake", topic: "name:Widget.test.dev#default#a", level: 0, seniority: "", by: "r" };
+  await asFormat1(plane, "a", { outbox: { wake }, life: {} });
+  expect(await plane.list(ConfigMap)).toEqual([]);
+});
+
+it("one that waited for a name under format 1 is woken by its creation", async () => {
+  const plane = planeWith();
+  await plane.apply(Widget, named("a", { source: "s" }));
+  await plane.settle();
+  const { memory } = plane.simulation;
+  for (const mark of itemsUnder(plane, "s#kind")) await memory.delete(mark);
+  await memory.update(PLANE_ITEM, { set: { home: undefined } });
+  await sweep(plane.plane);
+  await plane.apply(Source, named("s", { value: "x" }));
+  await plane.advance(1);
+  expect(await seenBy(plane, "a")).toBe("x");
 });
