@@ -5,6 +5,8 @@ import type { BatchResponse } from "../../events/queue.js";
 const BATCH_SIZE = 10;
 /** How many messages of one lane may be with the handler at once. */
 export const LANE_WIDTH = 50;
+/** After a short batch, messages gather until it ends or for this long, since a full batch costs less for each. */
+const GATHER_MS = 50;
 
 interface QueueRecord {
   messageId: string;
@@ -35,7 +37,9 @@ export async function pump({ client, url: QueueUrl, handle, laneOf, onError, sig
   const running = new Set<Promise<unknown>>();
   const lanes = new Map<string, Lane>();
 
-  function deliver(lane: Lane): void {
+  /** Returns the batches that it has begun. */
+  function deliver(lane: Lane): Promise<unknown>[] {
+    const begun: Promise<unknown>[] = [];
     while (!signal.aborted && lane.waiting.length > 0 && lane.inHand + BATCH_SIZE <= LANE_WIDTH) {
       const Records = lane.waiting.splice(0, BATCH_SIZE);
       lane.inHand += Records.length;
@@ -47,7 +51,9 @@ export async function pump({ client, url: QueueUrl, handle, laneOf, onError, sig
           deliver(lane);
         });
       running.add(delivery);
+      begun.push(delivery);
     }
+    return begun;
   }
 
   const receive = new ReceiveMessageCommand({
@@ -55,9 +61,11 @@ export async function pump({ client, url: QueueUrl, handle, laneOf, onError, sig
     MaxNumberOfMessages: BATCH_SIZE,
     WaitTimeSeconds: 20,
   });
+  // `send` with a signal would have the client build its middleware anew, for this call and for the next of every kind.
+  const poll = receive.resolveMiddleware(client.middlewareStack, client.config, { abortSignal: signal });
   while (!signal.aborted) {
     try {
-      const { Messages = [] } = await client.send(receive, { abortSignal: signal });
+      const { Messages = [] } = (await poll(receive)).output;
       if (Messages.length === 0) continue;
       for (const { MessageId = "", Body = "" } of Messages) {
         const name = laneOf?.(Body) ?? "";
@@ -65,9 +73,10 @@ export async function pump({ client, url: QueueUrl, handle, laneOf, onError, sig
         lanes.set(name, lane);
         lane.waiting.push({ messageId: MessageId, body: Body });
       }
-      for (const lane of lanes.values()) deliver(lane);
+      const begun = [...lanes.values()].flatMap(deliver);
       const Entries = Messages.map(({ ReceiptHandle }, i) => ({ Id: String(i), ReceiptHandle }));
       await client.send(new DeleteMessageBatchCommand({ QueueUrl, Entries }));
+      if (Messages.length < BATCH_SIZE) await Promise.race([Promise.all(begun), sleep(GATHER_MS)]);
     } catch (error) {
       if (signal.aborted) break;
       onError(error);

@@ -17,7 +17,22 @@ const SIGNATURE = { authorization: "AWS4-HMAC-SHA256 Credential=a, SignedHeaders
 
 const reply = inBatches<Reply>((replies) => parentPort?.postMessage(replies));
 
-parentPort?.on("message", (batch: Sent[]) => batch.forEach(serve));
+/**
+ * How many requests dynalite is given at once. It answers those all together, so with no limit the two threads would
+ * take turns with one great batch, and each would be idle while the other worked.
+ */
+const AT_ONCE = 12;
+const waiting: Sent[] = [];
+let serving = 0;
+
+parentPort?.on("message", (batch: Sent[]) => {
+  for (const sent of batch) waiting.push(sent);
+  serveWaiting();
+});
+
+function serveWaiting(): void {
+  for (const sent of waiting.splice(0, AT_ONCE - serving)) serve(sent);
+}
 
 function serve({ id, target, body }: Sent): void {
   const headers = { ...SIGNATURE, "content-type": "application/x-amz-json-1.0", "x-amz-target": target };
@@ -25,8 +40,13 @@ function serve({ id, target, body }: Sent): void {
   const response = {
     statusCode: 200,
     setHeader: () => undefined,
-    end: (text = "") => reply({ id, statusCode: response.statusCode, body: text }),
+    end(text = "") {
+      reply({ id, statusCode: response.statusCode, body: text });
+      serving--;
+      queueMicrotask(serveWaiting);
+    },
   };
+  serving++;
   server.emit("request", request, response);
   request.emit("data", body);
   request.emit("end");
