@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { Command, InvalidArgumentError, Option } from "commander";
 import type { SentEvent } from "../../local/bus.js";
 import type { LocalOptions } from "../../local/index.js";
@@ -74,6 +75,7 @@ async function serve(
     surviveStrays({ log });
     const outside = { clusters, env, aws, fetch: options.fetch };
     const plane = await startLocalPlane({ port, data, config, code, tokens, log, onEvent, ...outside });
+    await spareTheCores();
     // If the table has failed, `plane.failed` says so.
     const phase = await readPhase(plane.plane.store.backend).catch(() => "running" as const);
     const kinds = config.controllers.map(({ kind }) => kind.kind).join(", ");
@@ -96,6 +98,14 @@ async function serve(
   } finally {
     await fence?.close();
   }
+}
+
+/**
+ * The plane and its table keep a core busy each. With no third, V8's optimizing compiler takes its time from them,
+ * and inlining is about half of that time.
+ */
+async function spareTheCores(): Promise<void> {
+  if (availableParallelism() <= 2) (await import("node:v8")).setFlagsFromString("--no-turbo-inlining");
 }
 
 function addCluster(text: string, earlier: Record<string, string> = {}): Record<string, string> {
