@@ -88,6 +88,18 @@ it("routes events by the rules' patterns, and says so when none matches", async 
   await becomesReady(local, "sent");
 });
 
+it("reads a body whether it is small, large or sent in chunks", async () => {
+  const { url } = await start();
+  const create = async (name: string, padding: number, chunked = false) => {
+    const text = " ".repeat(padding) + JSON.stringify(thing(name));
+    const init = { method: "POST", headers: { "content-type": "application/json" }, duplex: "half" };
+    const reply = await fetch(url + THINGS, { ...init, body: chunked ? new Blob([text]).stream() : text });
+    return (await reply.json()).metadata.name;
+  };
+  const names = await Promise.all([create("small", 60_000), create("large", 200_000), create("chunked", 0, true)]);
+  expect(names).toEqual(["small", "large", "chunked"]);
+});
+
 it("refuses another site's host name or origin", async () => {
   const { url } = await start();
   const { port } = new URL(url);

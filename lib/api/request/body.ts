@@ -69,11 +69,19 @@ export async function readBody(
   }
 }
 
+const received = new WeakMap<Request, Buffer>();
+
+/** Lets a host that already has a request's whole body spare {@link readBody} the stream, which is slow to make. */
+export function noteBody(request: Request, bytes: Buffer): void {
+  received.set(request, bytes);
+}
+
 async function readBytes(request: Request, limit: number): Promise<Buffer> {
   if (Number(request.headers.get("content-length")) > limit) throw tooLarge(limit);
+  const whole = received.get(request);
   const chunks: Uint8Array[] = [];
   let size = 0;
-  for await (const chunk of request.body?.values({ preventCancel: true }) ?? []) {
+  for await (const chunk of whole ? [whole] : (request.body?.values({ preventCancel: true }) ?? [])) {
     size += chunk.length;
     if (size > limit) throw tooLarge(limit);
     chunks.push(chunk);
