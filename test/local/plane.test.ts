@@ -88,16 +88,20 @@ it("routes events by the rules' patterns, and says so when none matches", async 
   await becomesReady(local, "sent");
 });
 
-it("reads a body whether it is small, large or sent in chunks", async () => {
-  const { url } = await start();
-  const create = async (name: string, padding: number, chunked = false) => {
+it("reads a body whether it is small, large or sent in chunks, and under a token's context", async () => {
+  const { url } = await start(
+    {},
+    { tokens: [{ name: "team", token: "t".repeat(16), kinds: ["Thing"], verbs: ["create"] }] },
+  );
+  const create = async (name: string, padding: number, chunked = false, server = url) => {
     const text = " ".repeat(padding) + JSON.stringify(thing(name));
     const init = { method: "POST", headers: { "content-type": "application/json" }, duplex: "half" };
-    const reply = await fetch(url + THINGS, { ...init, body: chunked ? new Blob([text]).stream() : text });
+    const reply = await fetch(server + THINGS, { ...init, body: chunked ? new Blob([text]).stream() : text });
     return (await reply.json()).metadata.name;
   };
   const names = await Promise.all([create("small", 60_000), create("large", 200_000), create("chunked", 0, true)]);
   expect(names).toEqual(["small", "large", "chunked"]);
+  expect(await create("copied", 0, false, `${url}/levelset/as/team`)).toBe("copied");
 });
 
 it("refuses another site's host name or origin", async () => {
