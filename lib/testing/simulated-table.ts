@@ -47,15 +47,17 @@ export class SimulatedTable {
           this.write(actor, key, next, () => memory.update(key, update)),
         );
       },
-      delete: (key, when) =>
-        this.retried(actor, { type: "delete", label: keyText(key), key }, () =>
+      delete: (key, when) => {
+        if (leased.has(keyText(key))) actor.turnTo(subjectOf(key));
+        return this.retried(actor, { type: "delete", label: keyText(key), key }, () =>
           this.write(
             actor,
             key,
             () => undefined,
             () => memory.delete(key, when),
           ),
-        ),
+        );
+      },
     };
   }
 
