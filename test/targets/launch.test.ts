@@ -155,6 +155,31 @@ describe("following a job", () => {
     expect(JSON.parse(record.data.jobs)).toMatchObject([{ jobID: "1" }]);
   });
 
+  test("one that is abandoned as it changes a thing has its own config on that thing's record", async () => {
+    const plan = ({ config }) => ({ seconds: config.size === 1 ? 2 : 100 });
+    const t = targetsPlane({ provider: { identity: () => "db" }, system: { plan } });
+    await t.apply({ a: { config: { size: 1 } } });
+    await t.untilReady();
+    await t.apply({ a: { config: { size: 2 } } });
+    await t.plane.advance(5);
+    await t.act("abandon", { target: "a" });
+    await t.plane.advance(1);
+    expect(await t.plane.list(ConfigMap)).toMatchObject([
+      { data: { config: '{"size":1}', unfinishedConfig: '{"size":2}' } },
+    ]);
+  });
+
+  test.each(["abandon", "cancel"])("none starts if %s comes just before the launch is stamped", async (action) => {
+    const t = targetsPlane();
+    const struck = strikeOnce(t.plane, ({ label }) => /^r#TargetRun.*\(save\)$/.test(label), { stallSeconds: 5 });
+    await t.apply({ a: { maxAttempts: 1 } });
+    await t.plane.advance(1);
+    await t.act(action, { target: "a" });
+    await t.plane.advance(4.5);
+    expect([struck(), t.launched()]).toEqual([true, []]);
+    expect((await t.runs())[0].status.phase).toMatch(/Abandoned|Canceled/);
+  });
+
   test("a notification has it polled at once", async () => {
     const t = targetsPlane({ system: { plan: () => ({ seconds: 9999 }) } });
     await t.apply({ a: { pollSeconds: 600 } });

@@ -2,7 +2,7 @@ import type { Made } from "../../contract/change.js";
 import { ConfigMap } from "../../resource/core-kinds.js";
 import { hasCode } from "../../resource/errors.js";
 import { hash } from "../../resource/json.js";
-import { timestamp } from "../../resource/text.js";
+import { timestamp, truncateStored } from "../../resource/text.js";
 import type { Store } from "../../store/store.js";
 import { forEach } from "../parallel.js";
 import { readRun, runName, runRef, TargetRun } from "../run-kind.js";
@@ -12,6 +12,9 @@ import { headKey, readPartition } from "./layout.js";
 import type { Ledger } from "./ledger.js";
 import { absorb } from "./reports.js";
 import { keyOf, markSuperseded, thingsOf } from "./things.js";
+
+/** What a record has room for, beside the largest config and outputs. */
+const UNFINISHED_BYTES = 8 * 1024;
 
 /** Why a thing was left outside. */
 export type Fate = "retained" | "abandoned";
@@ -39,6 +42,9 @@ export async function recordRemains(
 ): Promise<string> {
   const maker = entries.findLast(isSuccess) ?? entries.findLast(isProvision);
   const run = await readRun(store, parent, maker?.run);
+  // An attempt that is under way may yet make something else, which only its config tells of.
+  const open = entries.findLast((entry) => entry.open && isProvision(entry) && entry !== maker);
+  const unfinished = await readRun(store, parent, open?.run);
   const name = `${fate}-${maker?.run ?? runName(parent, target, 0, hash(maker?.jobID), maker?.provider ?? "unknown")}`;
   const data = {
     parent: JSON.stringify(parent),
@@ -49,6 +55,9 @@ export async function recordRemains(
     [`${fate}At`]: timestamp(store.backend.clock.now()),
     ...(by !== undefined && { [`${fate}By`]: by }),
     config: JSON.stringify(run?.spec.config ?? null),
+    ...(unfinished && {
+      unfinishedConfig: truncateStored(JSON.stringify(unfinished.spec.config ?? null), UNFINISHED_BYTES),
+    }),
     outputs: JSON.stringify(run?.status?.outputs ?? {}),
     jobs: JSON.stringify(entries.map(({ operation, jobID, state, run }) => ({ operation, jobID, state, run }))),
   };

@@ -5,13 +5,14 @@ import type { CallProvider, Job, JobProvider, Provider } from "../../contract/pr
 import { type Backoff, backoffMs } from "../../resource/backoff.js";
 import { equal } from "../../resource/json.js";
 import { messageOf } from "../../resource/text.js";
+import { SupersededError } from "../../store/lease/lease.js";
 import { parseConfig } from "../config.js";
-import { FIRST_POLL_SECONDS, TargetRun } from "../run-kind.js";
+import { FIRST_POLL_SECONDS, type Run, TargetRun } from "../run-kind.js";
 import { adopt, conclude, follow } from "./follow.js";
 import { sourceOf } from "./look.js";
 import { type Permit, permitFor } from "./permit.js";
 import { recover, secondsUntil } from "./recovery.js";
-import type { Ending, RunPass } from "./run-pass.js";
+import { type Ending, type RunPass, stopOf } from "./run-pass.js";
 
 const RETRY: Backoff = { firstMs: 1000, longestMs: 60_000 };
 /** About five minutes' worth. The cause may lie in the run's own config, which only its successor can have afresh. */
@@ -202,15 +203,18 @@ async function awaitTurn(pass: RunPass, { name, maxRunning }: Provider): Promise
 }
 
 /** Stores that a launch is about to be made. Returns how to take that back if it is certainly refused. */
-async function stamp({ host, progress }: RunPass): Promise<() => void> {
+async function stamp({ host, progress, stop }: RunPass): Promise<() => void> {
   const { stampedAt, unanswered } = progress;
   const undo = (): void => void Object.assign(progress, { stampedAt, unanswered });
   await host.ensureFinalizer();
   Object.assign(progress, { stampedAt: stampedAt ?? host.ctx.now(), unanswered: {} });
-  await host.leased.save().catch((error) => {
+  try {
+    const stored = (await host.leased.save()) as Run;
+    if (stopOf(stored) !== stop) throw new SupersededError("the run was told to stop just before its launch");
+  } catch (error) {
     undo();
     throw error;
-  });
+  }
   return undo;
 }
 

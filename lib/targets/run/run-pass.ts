@@ -53,12 +53,16 @@ export type Ending = Pick<
   "outputs" | "created" | "replaces" | "warning" | "jobID" | "launchedAt" | "settlesAt" | "losses"
 >;
 
+/** What a run has been told to do. Deleting a run cancels it. */
+export function stopOf(run: Run): RunSpec["stop"] {
+  return isDeleting(run) && run.spec.stop !== "Abandon" ? "Cancel" : run.spec.stop;
+}
+
 /** One pass of a run: its state, and the ways in which the pass can end. */
 export class RunPass {
   readonly spec: RunSpec;
   readonly progress: Progress;
   readonly limiter: ProviderLimiter;
-  /** What it has been told to do. Deleting a run cancels it. */
   readonly stop: RunSpec["stop"];
   /** What its change was found to lose, if no approval covers that. */
   unapproved: string[] | undefined;
@@ -75,7 +79,7 @@ export class RunPass {
       leased.lease.until,
       host.provider(this.spec.provider)?.maxRunning,
     );
-    this.stop = isDeleting(resource) && this.spec.stop !== "Abandon" ? "Cancel" : this.spec.stop;
+    this.stop = stopOf(resource);
   }
 
   /** The time now. */

@@ -105,7 +105,9 @@ export class Judge {
   #isOnRecord({ service, key, by, builtAt }: Thing): boolean {
     return this.#remains.some(({ uid, fate, at, data }) => {
       if (uid !== by.parent.uid || data.provider !== service || (fate === "retained" && at < builtAt)) return false;
-      const byConfig = JSON.parse(data.config ?? "")?.name === by.config.name;
+      const byConfig = [data.config, data.unfinishedConfig].some(
+        (config) => JSON.parse(config ?? "null")?.name === by.config.name,
+      );
       return data.identity === key || (byConfig && (data.identity === undefined || service === "servers"));
     });
   }
