@@ -16,7 +16,7 @@ export const MAX_SHARED_SLOTS = 100;
 const [HOLDS, WAITS] = ["h", "w"];
 
 /** How a batch waits for room, in a lane whose other batches are all so young that one is likely to end soon. */
-const PATIENCE = { youngMs: 500, waits: 2, waitMs: 100 };
+const PATIENCE = { youngMs: 500, waits: 4, waitMs: 50 };
 
 /** What a lane that has hints set aside leaves in the item. */
 interface Waiting {
