@@ -10,7 +10,7 @@ const rows = countedRows({
   children: { few: 2, many: 6 },
   longJobSeconds: 20,
   // What the engine takes at these sizes, so that a change which adds a request is noticed.
-  most: { resource: 12, subnet: 230, job: 60, longJob: 89 },
+  most: { resource: 8.5, subnet: 170, job: 45, longJob: 72 },
 });
 
 it.each(Object.values(rows))("$title stays within its requests", async ({ measure }) => {
