@@ -33,13 +33,15 @@ interface Ending<T> {
  * does not get that far.
  */
 export function latestTargets(pass: Pass, controller: Controller): Promise<Targets | undefined> {
+  // What a resource reads is often deleted with it, which is no cause for alarm if this spec has declared its targets.
+  const level = pass.leased.instance.targets?.spec === specHash(pass.resource) ? "info" : "warn";
   return rehearse<Targets>(pass, controller, (ctx, stop) => ({
     provision: stop as Context["provision"],
     teardown: async () => ({ ...ctx.ready(), targets: {}, jobs: [] }),
   })).then(
     ({ value }) => value,
     (error: unknown) =>
-      void pass.log.warn("the latest spec could not be asked what it retains", { detail: messageOf(error) }),
+      void pass.log[level]("the latest spec could not be asked what it retains", { detail: messageOf(error) }),
   );
 }
 
